@@ -1,0 +1,21 @@
+"""The errors that we raise. Each message names the cause and, where there is one, the fix."""
+
+
+class TranscribeError(Exception):
+    """The base of every error that we raise."""
+
+
+class AudioError(TranscribeError):
+    """The input cannot be read as audio."""
+
+
+class ModelError(TranscribeError):
+    """A model cannot be found, fetched or read."""
+
+
+class DeviceError(TranscribeError):
+    """A device is missing, does not start, or failed while it worked."""
+
+
+class OptionError(TranscribeError, ValueError):
+    """An option has a value that we, or this model, cannot honour."""

@@ -1,0 +1,28 @@
+"""Tensors, graphs, buffers and the scheduler. This package is the only importer of the extension."""
+
+from transcribe.ggml._native import ABI, Backend, list_devices, score
+from transcribe.ggml._native import Device as DeviceHandle
+from transcribe.ggml.dtypes import DType, RawTensor
+from transcribe.ggml.gguf_file import GgufFile
+from transcribe.ggml.graph import Graph, GraphCache
+from transcribe.ggml.store import Store
+from transcribe.ggml.teardown import Teardown
+from transcribe.ggml.tensor import Tensor, attention, graph_input
+
+__all__ = [
+    "ABI",
+    "Backend",
+    "DType",
+    "DeviceHandle",
+    "GgufFile",
+    "Graph",
+    "GraphCache",
+    "RawTensor",
+    "Store",
+    "Teardown",
+    "Tensor",
+    "attention",
+    "graph_input",
+    "list_devices",
+    "score",
+]

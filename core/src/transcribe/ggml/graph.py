@@ -1,0 +1,77 @@
+"""Graphs that are built once and replayed."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from numpy.typing import ArrayLike
+
+from transcribe.ggml import _native
+from transcribe.ggml.teardown import Teardown
+from transcribe.ggml.tensor import Tensor, Trace, current_trace
+
+MOST_NODES = 1 << 14
+
+Build = Callable[..., Sequence[Tensor]]
+
+
+class Graph:
+    """A graph with a scheduler of its own, because a scheduler remembers only the last graph that it allocated."""
+
+    def __init__(self, build: Build, backends: Sequence[_native.Backend], teardown: Teardown) -> None:
+        """Calls `build`, which declares its inputs with `graph_input` and returns the outputs."""
+        self._teardown = teardown.scope()
+        trace = Trace(self._teardown.own(_native.Context(MOST_NODES), "a graph"))
+        token = current_trace.set(trace)
+        try:
+            self._outputs = tuple(build())
+            scheduler = _native.Scheduler(backends, trace.context, [output.node for output in self._outputs])
+            self._scheduler = self._teardown.own(scheduler, "a scheduler")
+            self._scheduler.allocate()
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            current_trace.reset(token)
+        self._inputs = trace.inputs
+        self.memory = self._scheduler.memory()
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> tuple[Tensor, ...]:
+        """The outputs hold their values until the next run."""
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(f"the graph takes {sorted(self._inputs)}, not {sorted(inputs)}")
+        for name, values in inputs.items():
+            self._inputs[name].write(values)
+        self._scheduler.run()
+        return self._outputs
+
+    def placement(self) -> list[tuple[str, int]]:
+        """Each computed node's op, and the position in the list of the backend that runs it."""
+        return self._scheduler.placement()
+
+    def close(self) -> None:
+        self._teardown.close()
+
+
+class GraphCache:
+    """Keeps the most recently used graphs, up to a number of bytes. The newest stays whatever its size."""
+
+    def __init__(self, backends: Sequence[_native.Backend], teardown: Teardown, limit: int) -> None:
+        self._backends, self._teardown, self._limit = backends, teardown, limit
+        self._graphs: dict[Hashable, Graph] = {}
+
+    def get(self, build: Build, *shape: Hashable) -> Graph:
+        """The graph that `build(*shape)` makes."""
+        key = (build, shape)
+        if graph := self._graphs.pop(key, None):
+            self._graphs[key] = graph
+            return graph
+        graph = self._graphs[key] = Graph(lambda: build(*shape), self._backends, self._teardown)
+        while len(self._graphs) > 1 and sum(kept.memory for kept in self._graphs.values()) > self._limit:
+            self._graphs.pop(next(iter(self._graphs))).close()
+        return graph
+
+    def graphs(self) -> list[Graph]:
+        return list(self._graphs.values())
+
+    def clear(self) -> None:
+        while self._graphs:
+            self._graphs.popitem()[1].close()

@@ -1,0 +1,189 @@
+"""Tensors with NumPy's order of axes. Inside a graph's build function, each operation adds a node."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from transcribe.ggml import _native
+from transcribe.ggml.dtypes import NUMPY_TYPES, DType, RawTensor, Shape
+
+RANK = 4  # ggml's, always
+
+
+def extents(shape: Sequence[int], fill: int = 1) -> list[int]:
+    """ggml's form of a shape: four numbers, innermost first."""
+    if not 1 <= len(shape) <= RANK:
+        raise ValueError(f"a tensor has 1 to {RANK} axes, not {len(shape)}")
+    return [*reversed(shape), *[fill] * (RANK - len(shape))]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The graph that is being built."""
+
+    context: _native.Context
+    inputs: dict[str, "Tensor"] = field(default_factory=dict)
+
+
+current_trace: ContextVar[Trace] = ContextVar("current_trace")
+
+
+def _trace() -> Trace:
+    if (trace := current_trace.get(None)) is None:
+        raise RuntimeError("tensor operations belong inside a graph's build function")
+    return trace
+
+
+def _apply(op: Callable[..., _native.Node], rank: int, *arguments: object) -> "Tensor":
+    try:
+        return Tensor(op(_trace().context, *(a.node if isinstance(a, Tensor) else a for a in arguments)), rank)
+    except ValueError as error:
+        operands = ", ".join(repr(a) for a in arguments if isinstance(a, Tensor))
+        raise ValueError(f"{op.__name__}({operands}): {error}") from None
+
+
+class Tensor:
+    __slots__ = ("dtype", "node", "shape")
+
+    def __init__(self, node: _native.Node, rank: int) -> None:
+        self.node = node
+        self.shape: Shape = tuple(node.extents[rank - 1 :: -1])
+        self.dtype = DType(node.type)
+
+    def __repr__(self) -> str:
+        return f"{self.dtype.name.lower()}{list(self.shape)}"
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def __add__(self, other: "Tensor") -> "Tensor":
+        return _apply(_native.add, self.rank, self, other)
+
+    def __mul__(self, other: "Tensor") -> "Tensor":
+        return _apply(_native.mul, self.rank, self, other)
+
+    def linear(self, weight: "Tensor") -> "Tensor":
+        """`self @ weight.T`, over the last two axes."""
+        return _apply(_native.linear, self.rank, weight, self)
+
+    def gelu(self) -> "Tensor":
+        return _apply(_native.gelu, self.rank, self)
+
+    def normalize(self, epsilon: float) -> "Tensor":
+        """Gives the last axis a mean of 0 and a variance of 1."""
+        return _apply(_native.norm, self.rank, self, epsilon)
+
+    def softmax(self, mask: "Tensor | None" = None, scale: float = 1.0) -> "Tensor":
+        """The softmax of `self * scale + mask` along the last axis."""
+        return _apply(_native.softmax, self.rank, self, mask, scale)
+
+    def top(self, count: int) -> "Tensor":
+        """The positions of each row's largest values, in no particular order."""
+        return _apply(_native.top, 2, self.contiguous(), count).reshape(-1, count)
+
+    def take(self, rows: "Tensor") -> "Tensor":
+        """Rows of a matrix, or of each matrix in a batch."""
+        return _apply(_native.get_rows, rows.rank + 1, self, rows)
+
+    def put(self, rows: "Tensor", values: "Tensor") -> "Tensor":
+        """Writes rows in place. What reads the result runs after the write."""
+        return _apply(_native.set_rows, self.rank, self, values, rows)
+
+    def astype(self, dtype: DType) -> "Tensor":
+        return self if dtype is self.dtype else _apply(_native.cast, self.rank, self, dtype)
+
+    def contiguous(self) -> "Tensor":
+        return self if self.node.contiguous else _apply(_native.contiguous, self.rank, self)
+
+    def reshape(self, *shape: int) -> "Tensor":
+        return _apply(_native.reshape, len(shape), self.contiguous(), extents(self._complete(shape, self.shape)))
+
+    def swapaxes(self, first: int, second: int) -> "Tensor":
+        a, b = (self.rank - 1 - range(self.rank)[axis] for axis in (first, second))
+        return _apply(_native.permute, self.rank, self, [{a: b, b: a}.get(axis, axis) for axis in range(RANK)])
+
+    def split_last(self, *shape: int) -> "Tensor":
+        """Splits the last axis in two without a copy."""
+        outer, inner = self._complete(shape, self.shape[-1:])
+        if outer * inner != self.shape[-1]:
+            raise ValueError(f"cannot split the last axis of {self} into {shape}")
+        *strides, unit = self._strides
+        return self._view((*self.shape[:-1], outer, inner), (*strides, self.dtype.size_of((inner,)), unit), 0)
+
+    def pad_rows(self, before: int, after: int) -> "Tensor":
+        return _apply(_native.pad_rows, self.rank, self, before, after)
+
+    def unfold_rows(self, size: int, step: int) -> "Tensor":
+        """A matrix whose rows are runs of `size` rows of this one, `step` rows apart."""
+        (rows, width), dense = self.shape, self.contiguous()
+        row, unit = dense._strides
+        return dense._view(((rows - size) // step + 1, size * width), (step * row, unit), 0).contiguous()
+
+    def __getitem__(self, index: slice | tuple[slice | EllipsisType, ...]) -> "Tensor":
+        """A view, by slices with a step of one."""
+        given = index if isinstance(index, tuple) else (index,)
+        cuts = [cut for cut in given if isinstance(cut, slice)]
+        gap = given.index(...) if ... in given else len(cuts)
+        cuts[gap:gap] = [slice(None)] * (self.rank - len(cuts))
+        spans = [range(length)[cut] for length, cut in zip(self.shape, cuts, strict=True)]
+        if any(span.step != 1 for span in spans) or spans[-1].start % self.dtype.block:
+            raise ValueError(f"cannot take {index} of {self}")
+        starts = [*(span.start for span in spans[:-1]), spans[-1].start // self.dtype.block]
+        offset = sum(start * stride for start, stride in zip(starts, self._strides, strict=True))
+        return self._view(tuple(map(len, spans)), self._strides, offset)
+
+    def write(self, values: ArrayLike | RawTensor) -> None:
+        if not isinstance(values, RawTensor):
+            array = np.asarray(values).astype(NUMPY_TYPES[self.dtype], order="C", casting="same_kind", copy=False)
+            shape, data = array.shape, array
+        else:
+            shape, data = values.shape, values.astype(self.dtype).bytes
+        if shape != self.shape:
+            raise ValueError(f"cannot write shape {shape} to {self}")
+        self.node.write(data)
+
+    def write_part(self, index: int, source: "Tensor") -> None:
+        """`self[index] = source`, at once and from device to device."""
+        if source.shape != self.shape[1:]:
+            raise ValueError(f"{source} is not a part of {self}")
+        self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node)
+
+    def numpy(self) -> NDArray[Any]:
+        data = np.empty(self.dtype.size_of(self.shape), np.uint8)
+        self.node.read(data)
+        return RawTensor(self.dtype, self.shape, data).numpy()
+
+    @property
+    def _strides(self) -> Shape:
+        return tuple(self.node.strides[self.rank - 1 :: -1])
+
+    def _view(self, shape: Shape, strides: Shape, offset: int) -> "Tensor":
+        beyond = max(length * stride for length, stride in zip(shape, strides, strict=True))
+        return _apply(_native.view, len(shape), self, extents(shape), extents(strides, fill=beyond), offset)
+
+    @staticmethod
+    def _complete(shape: Shape, whole: Shape) -> Shape:
+        """Replaces a -1 with the length that makes `shape` hold as much as `whole`."""
+        return tuple(math.prod(whole) // max(1, -math.prod(shape)) if length == -1 else length for length in shape)
+
+
+def graph_input(name: str, shape: Shape, dtype: DType = DType.F32) -> Tensor:
+    """A tensor whose values are given by name each time that the graph runs."""
+    trace = _trace()
+    trace.inputs[name] = _apply(_native.input, len(shape), trace.context.new_tensor(dtype, extents(shape)))
+    return trace.inputs[name]
+
+
+def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, *, exact: bool) -> Tensor:
+    """Fused attention from (batch, heads, positions, size) to (batch, positions, heads, size).
+
+    Unless `exact`, a backend may round intermediate values.
+    """
+    return _apply(_native.attention, queries.rank, queries, keys, values, mask, queries.shape[-1] ** -0.5, exact)
