@@ -1,0 +1,1 @@
+"""Plugins, devices and plans. This package is the only caller of hooks."""

@@ -1,0 +1,34 @@
+"""What a plugin answers when it is asked for its backend."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from transcribe.backends.device import Device
+
+
+@dataclass(frozen=True)
+class BackendOffer:
+    """Builds of one ggml backend. The one with the best `ggml_backend_score` is used."""
+
+    libraries: Sequence[Path]
+    abi: str
+    adjust: Callable[[Device], Device] | None = None  # may change a device's name, reason, automatic or stages
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    reason: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason.rstrip('.')}. {self.fix}".strip()
+
+
+def compiled_backend(package: str, variant: str = "*") -> BackendOffer | Unavailable:
+    """Offers what CMake's `transcribe_add_backend` has put in a package."""
+    for folder in importlib.import_module(package).__path__:
+        if libraries := sorted(Path(folder, "lib").glob(f"backend-{variant}.*")):
+            return BackendOffer(libraries, Path(folder, "lib/abi.txt").read_text())
+    return Unavailable(f"{package} has no compiled library named backend-{variant}", "Reinstall the plugin.")

@@ -1,0 +1,95 @@
+"""Finds the installed plugins and calls their hooks, so that one broken plugin never affects another."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import importlib_metadata
+import pluggy
+
+from transcribe.backends import defaults, hookspecs
+from transcribe.backends.device import BackendKind, Device
+from transcribe.backends.offer import BackendOffer, Unavailable
+from transcribe.backends.policy import GraphPolicy
+
+logger = logging.getLogger(__name__)
+
+ENTRY_POINTS = "transcribe.backends"
+
+
+def _lists_devices(answer: object) -> bool:
+    return isinstance(answer, Sequence) and all(isinstance(item, Device) for item in answer)
+
+
+ANSWER_CHECKS: dict[str, Callable[[object], bool]] = {
+    "transcribe_classify": lambda answer: isinstance(answer, BackendKind),
+    "transcribe_probe_order": _lists_devices,
+    "transcribe_build_scheduler": _lists_devices,
+    "transcribe_graph_policy": lambda answer: isinstance(answer, GraphPolicy),
+}
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+class Plugins:
+    def __init__(self, loaders: Mapping[str, Callable[[], object]]) -> None:
+        """`loaders` holds, by name, a function that imports each plugin."""
+        self._manager = pluggy.PluginManager("transcribe")
+        self._manager.add_hookspecs(hookspecs)
+        self._manager.register(defaults)
+        self._failures: dict[str, Unavailable] = {}
+        loaded: list[tuple[float, str, object]] = []
+        for name, load in loaders.items():
+            try:
+                plugin = load()
+                loaded.append((-float(getattr(plugin, "PRIORITY", 0)), name, plugin))
+            except (Exception, SystemExit) as error:
+                self._failures[name] = Unavailable(f"it failed to import ({describe(error)})", "Reinstall the plugin.")
+        loaded.sort(key=lambda entry: entry[:2])
+        self.names = [name for _, name, _ in loaded] + sorted(self._failures)
+        for _, name, plugin in reversed(loaded):  # pluggy calls the last one registered first
+            self._register(name, plugin)
+
+    def _register(self, name: str, plugin: object) -> None:
+        try:
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+        except Exception as error:
+            if self._manager.has_plugin(name):
+                self._manager.unregister(name=name)
+            self._failures[name] = Unavailable(f"its hooks are not valid ({error})", "Update the plugin.")
+
+    def offer(self, name: str) -> BackendOffer | Unavailable | None:
+        """None if the plugin only sets policy."""
+        if name in self._failures:
+            return self._failures[name]
+        answers = self._only(name, "transcribe_backends")()
+        if answers and not isinstance(answers[0], BackendOffer | Unavailable):
+            raise TypeError(f"transcribe_backends returned {answers[0]!r}")
+        return answers[0] if answers else None
+
+    def ask(self, hook: str, **arguments: object) -> Any:
+        """The first sound answer to a policy hook. A plugin that raises or answers nonsense is passed over."""
+        for implementation in reversed(getattr(self._manager.hook, hook).get_hookimpls()):
+            try:
+                answer = self._only(implementation.plugin_name, hook)(**arguments)
+                if answer is not None and not ANSWER_CHECKS[hook](answer):
+                    raise TypeError(f"it returned {answer!r}")
+            except Exception as error:
+                logger.warning("plugin %s failed in %s: %s", implementation.plugin_name, hook, describe(error))
+                continue
+            if answer is not None:
+                return answer
+        raise AssertionError(f"core has no default for {hook}")
+
+    def _only(self, name: str, hook: str) -> Callable[..., Any]:
+        others = [plugin for other, plugin in self._manager.list_name_plugin() if other != name]
+        return self._manager.subset_hook_caller(hook, others)
+
+
+@functools.cache
+def installed_plugins() -> Plugins:
+    return Plugins({entry.name: entry.load for entry in importlib_metadata.entry_points(group=ENTRY_POINTS)})

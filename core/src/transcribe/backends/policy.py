@@ -1,0 +1,44 @@
+"""How graphs are shaped for the device that runs them."""
+
+from dataclasses import dataclass, replace
+
+from transcribe.backends.device import BackendKind
+from transcribe.ggml import DType
+
+
+@dataclass(frozen=True)
+class GraphPolicy:
+    weight_type: DType | None  # of linear layers; None keeps the file's
+    convolution_type: DType | None
+    packing: str | None  # an extra buffer type of the primary, which takes both of those as the file has them
+    flash_attention: bool
+    exact_attention: bool  # if not, a backend may round inside attention
+    key_type: DType  # of keys and values that are used at once
+    self_cache_type: DType
+    cross_cache_type: DType
+    batch_size: int  # windows that are decoded together
+
+
+WEIGHT_TYPES = {"auto": None, "int8": DType.Q8_0, "float32": DType.F32}
+
+GPU_POLICY = GraphPolicy(
+    weight_type=None,
+    convolution_type=None,
+    packing=None,
+    flash_attention=True,
+    exact_attention=True,
+    key_type=DType.F16,
+    self_cache_type=DType.F16,
+    cross_cache_type=DType.F16,
+    batch_size=16,
+)
+CPU_POLICY = replace(GPU_POLICY, convolution_type=DType.F32, key_type=DType.F32, batch_size=12)
+
+
+def default_policy(kind: BackendKind, weights: str) -> GraphPolicy:
+    """`weights` is the user's choice, a key of WEIGHT_TYPES."""
+    policy = replace(CPU_POLICY if kind is BackendKind.CPU else GPU_POLICY, weight_type=WEIGHT_TYPES[weights])
+    if kind is BackendKind.CPU and weights == "float32":
+        return replace(policy, self_cache_type=DType.F32, cross_cache_type=DType.F32)
+    # Fused attention is the op that an unfamiliar backend most often lacks, and each use would cost a trip to the CPU.
+    return replace(policy, flash_attention=kind is not BackendKind.OTHER_GPU)

@@ -1,0 +1,20 @@
+"""The API for plugins. docs/architecture.md describes the hooks."""
+
+from transcribe.backends.device import BackendKind, Device, DeviceType
+from transcribe.backends.hookspecs import hookimpl
+from transcribe.backends.offer import BackendOffer, Unavailable, compiled_backend
+from transcribe.backends.policy import GraphPolicy, default_policy
+from transcribe.ggml import DType
+
+__all__ = [
+    "BackendKind",
+    "BackendOffer",
+    "DType",
+    "Device",
+    "DeviceType",
+    "GraphPolicy",
+    "Unavailable",
+    "compiled_backend",
+    "default_policy",
+    "hookimpl",
+]

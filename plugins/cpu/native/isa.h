@@ -1,0 +1,122 @@
+// Everything that differs by instruction set. The kernels are written once, over these types and functions.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+extern "C" float ggml_table_f32_f16[1 << 16];
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+
+namespace tuned {
+
+// A tile of kTileRows x kTileVectors accumulators fills most of the registers.
+// kLaneLimit bounds the magnitude of the unsigned operand of `dot`, which is stored plus kLaneOffset.
+#if defined(__AVX512VNNI__)
+constexpr int kLanes = 16, kTileRows = 6, kTileVectors = 4, kLaneLimit = 127;
+#elif defined(__AVXVNNI__)
+constexpr int kLanes = 8, kTileRows = 6, kTileVectors = 2, kLaneLimit = 127;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8, kTileRows = 4, kTileVectors = 2, kLaneLimit = 63;  // pairs of products must fit 16 bits
+#else
+constexpr int kLanes = 4, kTileRows = 4, kTileVectors = 2, kLaneLimit = 63;
+#endif
+constexpr int kLaneOffset = kLaneLimit + 1;
+
+typedef float Floats __attribute__((vector_size(kLanes * 4)));
+typedef int32_t Ints __attribute__((vector_size(kLanes * 4)));
+typedef uint32_t Words __attribute__((vector_size(kLanes * 4)));
+typedef int16_t Shorts __attribute__((vector_size(kLanes * 4)));
+
+template <class T>
+INLINE T load(const void * from) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <class T>
+INLINE void store(void * to, T value) {
+    std::memcpy(to, &value, sizeof value);
+}
+
+INLINE Floats splat(float value) { return value - Floats{}; }
+INLINE Ints splat(int32_t value) { return value + Ints{}; }
+INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
+INLINE float widen_half(uint16_t bits) { return ggml_table_f32_f16[bits]; }
+
+// dot:           each lane of `sum` gains the products of its four unsigned bytes with its four signed bytes
+// nearest, floor: rounding, for values well inside the range of int32
+// load_bytes:    kLanes signed bytes as floats
+// load_halves:   kLanes f16 values as floats
+// store_bytes:   kLanes values from -128 to 127 as bytes
+// max:           returns `b` if either is NaN
+#if defined(__AVX512VNNI__)
+
+INLINE Ints dot(Ints sum, Ints u, Ints s) { return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(u), __m512i(s))); }
+INLINE Ints nearest(Floats x) { return Ints(_mm512_maskz_cvtps_epi32(-1, x)); }
+INLINE Floats floor(Floats x) { return _mm512_maskz_roundscale_ps(-1, x, _MM_FROUND_FLOOR); }
+INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(-1, a, b); }
+INLINE Floats load_bytes(const void * p) { return to_floats(Ints(_mm512_maskz_cvtepi8_epi32(-1, load<__m128i>(p)))); }
+INLINE Floats load_halves(const void * p) { return _mm512_maskz_cvtph_ps(-1, load<__m256i>(p)); }
+INLINE void store_bytes(void * p, Ints x) { store(p, _mm512_maskz_cvtepi32_epi8(-1, __m512i(x))); }
+
+#elif defined(__AVX2__)
+
+INLINE Ints dot(Ints sum, Ints u, Ints s) {
+#if defined(__AVXVNNI__)
+    return Ints(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(u), __m256i(s)));
+#else
+    return sum + Ints(_mm256_madd_epi16(_mm256_maddubs_epi16(__m256i(u), __m256i(s)), _mm256_set1_epi16(1)));
+#endif
+}
+INLINE Ints nearest(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
+INLINE Floats floor(Floats x) { return _mm256_floor_ps(x); }
+INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+INLINE Floats load_bytes(const void * p) { return to_floats(Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(p)))); }
+INLINE Floats load_halves(const void * p) { return _mm256_cvtph_ps(load<__m128i>(p)); }
+INLINE void store_bytes(void * p, Ints x) {
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)), _mm256_extracti128_si256(__m256i(x), 1));
+    _mm_storeu_si64(p, _mm_packs_epi16(shorts, shorts));
+}
+
+#else
+
+typedef int8_t Bytes __attribute__((vector_size(kLanes)));
+
+INLINE Ints dot(Ints sum, Ints u, Ints s) {
+    const Shorts even = (Shorts(u) & 255) * (Shorts(Words(s) << 8) >> 8), odd = (Shorts(u) >> 8) * (Shorts(s) >> 8);
+    const Ints pairs = Ints(even + odd);
+    return sum + (pairs >> 16) + (Ints(Words(pairs) << 16) >> 16);
+}
+INLINE Ints nearest(Floats x) { return Ints(x + 0x1.8p23f) - Ints(splat(0x1.8p23f)); }
+INLINE Floats floor(Floats x) {
+    const Floats rounded = to_floats(nearest(x));
+    return rounded + to_floats(rounded > x);
+}
+INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+INLINE Floats load_bytes(const void * p) { return to_floats(__builtin_convertvector(load<Bytes>(p), Ints)); }
+INLINE Floats load_halves(const void * p) {
+    Floats x;
+    for (int lane = 0; lane < kLanes; ++lane) x[lane] = widen_half(static_cast<const uint16_t *>(p)[lane]);
+    return x;
+}
+INLINE void store_bytes(void * p, Ints x) { store(p, __builtin_convertvector(x, Bytes)); }
+
+#endif
+
+// x * 2^whole, for x near 1 and a whole number from -125 to 0.
+INLINE Floats shift_exponent(Floats x, Floats whole) {
+#if defined(__AVX512VNNI__)
+    return _mm512_maskz_scalef_ps(-1, x, whole);
+#else
+    return Floats(Words(x) + (Words(nearest(whole)) << 23));
+#endif
+}
+
+}  // namespace tuned

@@ -1,0 +1,30 @@
+// The tuned kernels. Those that return a bool leave an op that they do not cover to ggml.
+#pragma once
+
+#include "job.h"
+#include "layer_norm.h"
+#include "packed.h"
+
+namespace tuned {
+
+// out = gelu(weight * norm(x) + bias) + residual, where all but the product is optional.
+struct Linear {
+    const ggml_tensor * x = nullptr;
+    LayerNorm norm;
+    const PackedWeight * weight = nullptr;
+    const float * bias = nullptr;
+    bool gelu = false;
+    const float * residual = nullptr;
+    float * out = nullptr;
+};
+
+void add_linear(Jobs & jobs, const Linear & linear, int threads);
+void add_layer_norm(Jobs & jobs, const LayerNorm & norm, const ggml_tensor * x, const ggml_tensor * out);
+
+constexpr int kHeadSize = 64;
+bool add_tiled_attention(Jobs & jobs, const ggml_tensor * node);
+bool add_streamed_attention(Jobs & jobs, const ggml_tensor * node);
+
+bool add_row_op(Jobs & jobs, const ggml_tensor * node);
+
+}  // namespace tuned

@@ -1,0 +1,62 @@
+// The register tile under every matrix product.
+//
+// One operand is a panel: for each step along the inner axis, kTileVectors vectors with one column in each lane.
+// The other has rows, from which four bytes (one float, or four int8 values) are broadcast at each step.
+#pragma once
+
+#include "vector_math.h"
+
+namespace tuned {
+
+constexpr int kPanelColumns = kTileVectors * kLanes;
+constexpr int kPanelStep = kPanelColumns * 4;  // bytes
+constexpr int kCacheLine = 64;
+
+INLINE Ints multiply_add(Ints sum, Ints columns, const char * row) { return dot(sum, columns, splat(load<int32_t>(row))); }
+INLINE Floats multiply_add(Floats sum, Floats columns, const char * row) { return sum + columns * load<float>(row); }
+
+// With Prefetch, one line is requested at each step, from `ahead` on.
+template <bool Prefetch = false, class V, int Rows>
+INLINE void multiply_tile(V (&sums)[Rows][kTileVectors], const char * panel, const char * rows, int64_t row_stride,
+                          int64_t step_stride, int64_t steps, const char * ahead = nullptr) {
+    const char * const end = panel + steps * kPanelStep;
+    _Pragma("GCC unroll 2") do {
+        V columns[kTileVectors];
+        UNROLLED for (int c = 0; c < kTileVectors; ++c) columns[c] = load<V>(panel + c * sizeof(V));
+        UNROLLED for (int r = 0; r < Rows; ++r) {
+            UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+                sums[r][c] = multiply_add(sums[r][c], columns[c], rows + r * row_stride);
+            }
+        }
+        if constexpr (Prefetch) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += kPanelStep / kTileVectors;
+        }
+        rows += step_stride;
+        panel += kPanelStep;
+    } while (panel != end);
+}
+
+// Writes `steps` groups of four bytes as one column of a panel.
+inline void put_column(char * panel, int column, const void * values, int64_t steps) {
+    for (int64_t step = 0; step < steps; ++step) {
+        store(panel + step * kPanelStep + column * 4, load<uint32_t>(static_cast<const char *>(values) + step * 4));
+    }
+}
+
+// The same for signed bytes within kLaneLimit, which a panel holds as unsigned.
+inline void put_int8_column(char * panel, int column, int8_t * values, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) values[i] = int8_t(values[i] + kLaneOffset);
+    put_column(panel, column, values, count / 4);
+}
+
+// Calls body(std::integral_constant<int, count>) for a count from 1 to Most.
+template <int Most, class Body>
+INLINE void with_constant(int64_t count, Body && body) {
+    if constexpr (Most > 1) {
+        if (count < Most) return with_constant<Most - 1>(count, body);
+    }
+    body(std::integral_constant<int, Most>());
+}
+
+}  // namespace tuned

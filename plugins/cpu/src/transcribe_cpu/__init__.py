@@ -1,0 +1,36 @@
+"""The CPU backend: ggml-cpu with tuned kernels, in one library for each instruction set."""
+
+import os
+from dataclasses import replace
+
+from transcribe.plugin import (
+    BackendOffer,
+    Device,
+    DType,
+    GraphPolicy,
+    Unavailable,
+    compiled_backend,
+    default_policy,
+    hookimpl,
+)
+
+PRIORITY = -100  # every other plugin's policy comes first
+
+
+@hookimpl
+def transcribe_backends() -> BackendOffer | Unavailable:
+    variant = os.environ.get("TRANSCRIBE_CPU_VARIANT")
+    offer = compiled_backend(__name__, variant or "*")
+    if variant and isinstance(offer, Unavailable):
+        return replace(offer, fix="Unset TRANSCRIBE_CPU_VARIANT, or set it to a variant that this build has.")
+    return offer
+
+
+@hookimpl
+def transcribe_graph_policy(primary: Device, weights: str) -> GraphPolicy | None:
+    if primary.plugin != "cpu":
+        return None
+    policy = replace(default_policy(primary.kind, weights), packing=f"packed-{'int8' if weights == 'auto' else weights}")
+    if weights == "float32":
+        return policy
+    return replace(policy, exact_attention=False, cross_cache_type=DType.Q8_0)
