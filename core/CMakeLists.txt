@@ -17,9 +17,13 @@ install(TARGETS _native DESTINATION transcribe/ggml)
 install(TARGETS ggml-base DESTINATION transcribe/lib)
 transcribe_install_abi(transcribe)
 
+execute_process(COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cmake/prepare_vad.py"
+                OUTPUT_VARIABLE silero COMMAND_ERROR_IS_FATAL ANY)
+install(DIRECTORY "${silero}/" DESTINATION transcribe/lib)
+
 # What a backend built outside this project needs.
 file(GLOB private_headers "${TRANSCRIBE_GGML_DIR}/src/*.h")
 install(FILES ${private_headers} DESTINATION transcribe/lib/ggml/src)
 install(DIRECTORY "${TRANSCRIBE_GGML_DIR}/include" DESTINATION transcribe/lib/ggml)
 install(FILES "${TRANSCRIBE_GGML_DIR}/LICENSE" DESTINATION transcribe/lib/ggml)
-install(DIRECTORY cmake DESTINATION transcribe PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY cmake DESTINATION transcribe FILES_MATCHING PATTERN "*.cmake" PATTERN "*.map" PATTERN __pycache__ EXCLUDE)

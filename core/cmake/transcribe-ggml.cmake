@@ -13,7 +13,7 @@ if(EXISTS "${_package}/lib/abi.txt")
   set(_scope INTERFACE)
 else()
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  execute_process(COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_LIST_DIR}/prepare_ggml.py"
+  execute_process(COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_LIST_DIR}/prepare_ggml.py"
                   OUTPUT_VARIABLE TRANSCRIBE_GGML_DIR COMMAND_ERROR_IS_FATAL ANY)
   get_filename_component(TRANSCRIBE_ABI "${TRANSCRIBE_GGML_DIR}" NAME)
 

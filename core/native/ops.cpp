@@ -148,6 +148,10 @@ void bind_ops(py::module_ & module) {
     define(module, "add", binary<ggml_add>);
     define(module, "mul", binary<ggml_mul>);
     define(module, "gelu", unary<ggml_gelu_erf>);
+    define(module, "relu", unary<ggml_relu>);
+    define(module, "sigmoid", unary<ggml_sigmoid>);
+    define(module, "tanh", unary<ggml_tanh>);
+    define(module, "sqrt", unary<ggml_sqrt>);
     define(module, "linear", linear);
     define(module, "attention", attention);
     define(module, "view", view);

@@ -22,7 +22,8 @@ struct PackedType {
     Packing packing;
 };
 
-constexpr PackedType kPackedTypes[] = {{"packed-int8", Packing::Int8}, {"packed-float32", Packing::Float}};
+constexpr PackedType kPackedTypes[] = {
+    {"packed-int4", Packing::Int4}, {"packed-int5", Packing::Int5}, {"packed-int8", Packing::Int8}, {"packed-float32", Packing::Float}};
 
 Buffer & state(ggml_backend_buffer_t buffer) { return *static_cast<Buffer *>(buffer->context); }
 char * bytes(const ggml_tensor * tensor) { return static_cast<char *>(tensor->data); }

@@ -10,17 +10,28 @@ constexpr int kBlockRows = 48;
 struct Block {
     int64_t stride;
     QuantizedRow * about;
-    float * work;
-    char * rows;
+    float * with_centre, * work;
+    char * rows, * widened;
 
     static int64_t stride_for(const PackedWeight & weight) { return round_up(weight.steps() * 4, 128) + kCacheLine; }
     static size_t size(const PackedWeight & weight) {
-        return kBlockRows * (sizeof(QuantizedRow) + stride_for(weight)) + weight.padded_inputs() * sizeof(float);
+        return kBlockRows * (sizeof(QuantizedRow) + sizeof(float) + stride_for(weight)) + weight.padded_inputs() * sizeof(float) +
+               (weight.is_narrow() ? weight.widened_size() : 0);
     }
     Block(const PackedWeight & weight, char * scratch)
         : stride(stride_for(weight)), about(reinterpret_cast<QuantizedRow *>(scratch)),
-          work(reinterpret_cast<float *>(about + kBlockRows)), rows(reinterpret_cast<char *>(work + weight.padded_inputs())) {}
+          with_centre(reinterpret_cast<float *>(about + kBlockRows)), work(with_centre + kBlockRows),
+          rows(reinterpret_cast<char *>(work + weight.padded_inputs())), widened(rows + kBlockRows * stride) {}
 };
+
+// `count` is a multiple of four vectors.
+float dot_product(const float * a, const float * b, int64_t count) {
+    Floats sums[4]{};
+    for (int64_t i = 0; i < count; i += 4 * kLanes) {
+        UNROLLED for (int j = 0; j < 4; ++j) sums[j] += load<Floats>(a + i + j * kLanes) * load<Floats>(b + i + j * kLanes);
+    }
+    return sum_of(sums[0] + sums[1] + (sums[2] + sums[3]));
+}
 
 void prepare(const Linear & op, const Block & block, int64_t first, int64_t count) {
     const int64_t inputs = op.weight->inputs, padded = op.weight->padded_inputs();
@@ -40,6 +51,7 @@ void prepare(const Linear & op, const Block & block, int64_t first, int64_t coun
             std::fill(block.work + inputs, block.work + padded, 0.f);
             x = block.work;
         }
+        block.with_centre[r] = dot_product(x, op.weight->centre(), padded);
         block.about[r] = quantize<kLinearBlock>(x, block.work, reinterpret_cast<int8_t *>(to), padded, 127);
     }
 }
@@ -59,8 +71,12 @@ __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block
     multiply_tile<true>(sums, panel, block.rows + row * block.stride, block.stride, 4, steps, ahead);
     UNROLLED for (int r = 0; r < Rows; ++r) {
         UNROLLED for (int c = 0; c < kTileVectors; ++c) {
-            if constexpr (quantized) out[r][c] = to_floats(sums[r][c]) * (load<Floats>(scales + c * kLanes) * block.about[row + r].scale);
-            else out[r][c] = sums[r][c];
+            if constexpr (quantized) {
+                const Floats scale = load<Floats>(scales + c * kLanes) * block.about[row + r].scale;
+                out[r][c] = to_floats(sums[r][c]) * scale + block.with_centre[row + r];
+            } else {
+                out[r][c] = sums[r][c];
+            }
         }
     }
 }
@@ -87,7 +103,8 @@ INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_
 void run_panel(const Linear & op, const Block & block, int64_t first, int64_t count, int64_t index) {
     const PackedWeight & weight = *op.weight;
     const int64_t column = index * kPanelColumns, steps = weight.steps();
-    const char * panel = weight.panel(index);
+    if (weight.is_narrow()) weight.widen(index, block.widened);
+    const char * panel = weight.is_narrow() ? block.widened : weight.panel(index);
     for (int64_t row = 0, turn = 0; row < count; row += kTileRows, ++turn) {
         const int64_t rows = std::min<int64_t>(kTileRows, count - row);
         for (int r = 0; r < rows; ++r) {
@@ -98,7 +115,7 @@ void run_panel(const Linear & op, const Block & block, int64_t first, int64_t co
             }
         }
         // Each tile fetches its share of the next panel.
-        const char * ahead = weight.panel(index + 1) + turn % kTileVectors * (weight.panel_size() / kTileVectors);
+        const char * ahead = weight.panel(index + 1) + turn % kTileVectors * (weight.widened_size() / kTileVectors);
         Floats tile[kTileRows][kTileVectors];
         with_constant<kTileRows>(rows, [&](auto height) {
             auto kernel = weight.packing == Packing::Float ? multiply<Floats, height> : multiply<Ints, height>;

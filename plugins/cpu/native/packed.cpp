@@ -7,6 +7,8 @@
 namespace tuned {
 namespace {
 
+constexpr int64_t kRowsSampled = 256;  // for the centre
+
 void read_row(const char * row, ggml_type type, float * to, int64_t count) {
     if (type == GGML_TYPE_F32) {
         std::memcpy(to, row, count * sizeof(float));
@@ -17,6 +19,54 @@ void read_row(const char * row, ggml_type type, float * to, int64_t count) {
     }
 }
 
+// A narrow weight is a level from 0 to 2^bits - 1, which stands for the odd number 2 * level - (2^bits - 1).
+// Rotated weights are close to normal, so a row needs one scale, and the best one clips the tails.
+float quantize_narrow(const float * values, float * work, int8_t * levels, int64_t count, int bits) {
+    const int top = (1 << bits) - 1;
+    const float largest = rotate<kLinearBlock>(values, work, count);
+    auto level = [&](Floats x, float unit) {
+        const Floats clipped = -max(splat(float(-top)), -max(Floats{}, x * (0.5f / unit) + 0.5f * top));
+        return nearest(clipped);
+    };
+    float best_unit = 1e-30f, least_error = INFINITY;
+    for (float share : {0.6f, 0.7f, 0.8f, 0.9f, 1.f}) {
+        const float unit = std::max(share * largest / (top + 1), 1e-30f);
+        Floats error{};
+        for (int64_t i = 0; i < count; i += kLanes) {
+            const Floats x = load<Floats>(work + i), miss = to_floats(2 * level(x, unit) - top) * unit - x;
+            error += miss * miss;
+        }
+        if (sum_of(error) < least_error) least_error = sum_of(error), best_unit = unit;
+    }
+    for (int64_t i = 0; i < count; i += kLanes) store_bytes(levels + i, level(load<Floats>(work + i), best_unit));
+    return best_unit / std::sqrt(float(kLinearBlock));
+}
+
+// Each eight vectors of levels become four of paired low nibbles and, for five bits, one of their high bits.
+void narrow(const char * from, size_t size, char * to, int bits) {
+    for (const char * end = from + size; from != end; from += 8 * sizeof(Words), to += bits * sizeof(Words)) {
+        Words packed[5]{};
+        for (int i = 0; i < 8; ++i) {
+            const Words levels = load<Words>(from + i * sizeof(Words));
+            packed[i / 2] |= (levels & 0x0f0f0f0f) << i % 2 * 4;
+            packed[4] |= (levels >> 4 & 0x01010101) << i;
+        }
+        std::memcpy(to, packed, bits * sizeof(Words));
+    }
+}
+
+template <int Bits>
+void widen_bits(const char * from, char * to, size_t size) {
+    constexpr uint32_t lowest = (kLaneOffset - ((1 << Bits) - 1)) * 0x01010101u;
+    for (const char * end = to + size; to != end; to += 8 * sizeof(Words), from += Bits * sizeof(Words)) {
+        UNROLLED for (int i = 0; i < 8; ++i) {
+            Words levels = load<Words>(from + i / 2 * sizeof(Words)) >> i % 2 * 4 & 0x0f0f0f0f;
+            if constexpr (Bits == 5) levels |= (load<Words>(from + 4 * sizeof(Words)) >> i & 0x01010101) << 4;
+            store(to + i * sizeof(Words), levels + levels + lowest);
+        }
+    }
+}
+
 }  // namespace
 
 void PackedWeight::fill(const void * rows, ggml_type type) {
@@ -24,17 +74,37 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
     const size_t row_size = ggml_row_size(type, inputs);
     std::vector<float> values(width), work(width);
     std::vector<int8_t> levels(width);
+    std::vector<char> wide(is_narrow() ? widened_size() : 0);
+    auto read = [&](int64_t output) { read_row(static_cast<const char *>(rows) + output * row_size, type, values.data(), inputs); };
+
+    float * const mean = centre();
+    const int64_t step = ceil_div(outputs, kRowsSampled);
+    std::fill_n(mean, width, 0.f);
+    for (int64_t output = 0; output < outputs && packing != Packing::Float; output += step) {
+        read(output);
+        for (int64_t i = 0; i < inputs; ++i) mean[i] += values[i] * (1.f / ceil_div(outputs, step));
+    }
+
     for (int64_t output = 0; output < outputs; ++output) {
-        read_row(static_cast<const char *>(rows) + output * row_size, type, values.data(), inputs);
+        read(output);
+        for (int64_t i = 0; i < inputs; ++i) values[i] -= mean[i];
         char * to = panel(output / kPanelColumns);
         const int column = output % kPanelColumns;
         if (packing == Packing::Float) {
             put_column(to, column, values.data(), inputs);
-        } else {
+        } else if (packing == Packing::Int8) {
             scales()[output] = quantize<kLinearBlock>(values.data(), work.data(), levels.data(), width, kLaneLimit).scale;
             put_int8_column(to, column, levels.data(), width);
+        } else {
+            scales()[output] = quantize_narrow(values.data(), work.data(), levels.data(), width, int(packing));
+            put_column(wide.data(), column, levels.data(), steps());
+            if (column == kPanelColumns - 1 || output == outputs - 1) narrow(wide.data(), wide.size(), to, int(packing));
         }
     }
+}
+
+void PackedWeight::widen(int64_t index, char * to) const {
+    (packing == Packing::Int4 ? widen_bits<4> : widen_bits<5>)(panel(index), to, widened_size());
 }
 
 }  // namespace tuned

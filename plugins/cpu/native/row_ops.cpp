@@ -15,6 +15,30 @@ bool for_each_row(Jobs & jobs, const ggml_tensor * like, Body body) {
     return true;
 }
 
+template <class Function>
+bool add_map(Jobs & jobs, const ggml_tensor * node, Function function) {
+    return has_float_rows(node) && for_each_row(jobs, node, [=](int64_t row) {
+        const float * from = row_at(node->src[0], row);
+        float * to = row_at(node, row);
+        const int64_t count = node->ne[0];
+        for (int64_t i = 0; i < count; i += kLanes) store_some(to + i, function(load_some(from + i, count - i)), count - i);
+    });
+}
+
+bool add_unary(Jobs & jobs, const ggml_tensor * node) {
+    switch (ggml_get_unary_op(node)) {
+        case GGML_UNARY_OP_GELU_ERF: return add_map(jobs, node, [](Floats x) { return gelu(x); });
+        case GGML_UNARY_OP_SIGMOID: return add_map(jobs, node, [](Floats x) { return sigmoid(x); });
+        case GGML_UNARY_OP_TANH: return add_map(jobs, node, [](Floats x) { return 2 * sigmoid(2 * x) - 1; });
+        default: return false;
+    }
+}
+
+Floats square_root(Floats x) {
+    for (int lane = 0; lane < kLanes; ++lane) x[lane] = std::sqrt(x[lane]);
+    return x;
+}
+
 // The positions of the `count` largest values, largest first.
 void find_top(const float * x, int64_t length, int32_t * best, int64_t count) {
     int64_t found = 0;
@@ -64,6 +88,8 @@ bool add_row_op(Jobs & jobs, const ggml_tensor * node) {
     switch (node->op) {
         case GGML_OP_ARGMAX: return add_top(jobs, node, 1);
         case GGML_OP_TOP_K: return add_top(jobs, node, node->ne[0]);
+        case GGML_OP_UNARY: return add_unary(jobs, node);
+        case GGML_OP_SQRT: return add_map(jobs, node, [](Floats x) { return square_root(x); });
         case GGML_OP_PAD: return add_pad(jobs, node);
         default: return false;
     }

@@ -86,6 +86,11 @@ INLINE Floats exp2(Floats x) {
         polynomial(f, 0.999999925f, 0.693153072f, 0.240153622f, 0.0558263108f, 0.00898934171f, 0.00187757831f), whole);
 }
 
+INLINE Floats sigmoid(Floats x) {
+    const Floats small = exp2(max(splat(-60.f), abs(x) * -kLog2e));
+    return (x < 0 ? small : splat(1.f)) / (1 + small);
+}
+
 // The erf form of GELU, within 1e-6. The polynomial is the log2 of the normal distribution's tail.
 INLINE Floats gelu(Floats x) {
     const Floats a = abs(x);

@@ -1,11 +1,11 @@
 """What a plugin answers when it is asked for its backend."""
 
-import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from transcribe.backends.device import Device
+from transcribe.files import compiled_files
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,6 @@ class Unavailable:
 
 def compiled_backend(package: str, variant: str = "*") -> BackendOffer | Unavailable:
     """Offers what CMake's `transcribe_add_backend` has put in a package."""
-    for folder in importlib.import_module(package).__path__:
-        if libraries := sorted(Path(folder, "lib").glob(f"backend-{variant}.*")):
-            return BackendOffer(libraries, Path(folder, "lib/abi.txt").read_text())
+    if libraries := compiled_files(package, f"backend-{variant}.*"):
+        return BackendOffer(libraries, libraries[0].with_name("abi.txt").read_text())
     return Unavailable(f"{package} has no compiled library named backend-{variant}", "Reinstall the plugin.")

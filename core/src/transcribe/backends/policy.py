@@ -19,7 +19,7 @@ class GraphPolicy:
     batch_size: int  # windows that are decoded together
 
 
-WEIGHT_TYPES = {"auto": None, "int8": DType.Q8_0, "float32": DType.F32}
+WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
 
 GPU_POLICY = GraphPolicy(
     weight_type=None,
@@ -32,7 +32,7 @@ GPU_POLICY = GraphPolicy(
     cross_cache_type=DType.F16,
     batch_size=16,
 )
-CPU_POLICY = replace(GPU_POLICY, convolution_type=DType.F32, key_type=DType.F32, batch_size=12)
+CPU_POLICY = replace(GPU_POLICY, convolution_type=DType.F32, key_type=DType.F32, batch_size=6)
 
 
 def default_policy(kind: BackendKind, weights: str) -> GraphPolicy:

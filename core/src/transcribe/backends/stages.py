@@ -43,15 +43,17 @@ class Runtime:
             self.teardown.close()
             raise
 
-    def stage(self, name: str) -> Stage:
+    def stage(self, name: str, *, in_float: bool = False) -> Stage:
+        """`in_float` is for a network too small to gain from the user's choice of weights and policy."""
+        weights, overrides = ("float32", {}) if in_float else (self._weights, self._overrides)
         plan = self._planner.plan(name)
         owner = plan.weight_owner(name)
-        policy = self._plugins.ask("transcribe_graph_policy", stage=name, primary=plan.primary, weights=self._weights)
+        policy = self._plugins.ask("transcribe_graph_policy", stage=name, primary=plan.primary, weights=weights)
         if owner != plan.primary:  # only the primary can read its own packed layout
             policy = replace(policy, packing=None)
         self.stages[name] = Stage(
             plan=plan,
-            policy=replace(policy, **self._overrides),
+            policy=replace(policy, **overrides),
             graphs=GraphCache([self._backends[device] for device in plan.scheduler_list], self.teardown, GRAPH_BYTES),
             teardown=self.teardown,
             weight_backend=self._backends[owner],

@@ -1,6 +1,7 @@
 """Graphs that are built once and replayed."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 
 from numpy.typing import ArrayLike
 
@@ -68,6 +69,10 @@ class GraphCache:
         while len(self._graphs) > 1 and sum(kept.memory for kept in self._graphs.values()) > self._limit:
             self._graphs.pop(next(iter(self._graphs))).close()
         return graph
+
+    def once(self, build: Build) -> AbstractContextManager[Graph]:
+        """A graph whose shape will not come again, and so is not kept."""
+        return closing(Graph(build, self._backends, self._teardown))
 
     def graphs(self) -> list[Graph]:
         return list(self._graphs.values())

@@ -76,6 +76,18 @@ class Tensor:
     def gelu(self) -> "Tensor":
         return _apply(_native.gelu, self.rank, self)
 
+    def relu(self) -> "Tensor":
+        return _apply(_native.relu, self.rank, self)
+
+    def sigmoid(self) -> "Tensor":
+        return _apply(_native.sigmoid, self.rank, self)
+
+    def tanh(self) -> "Tensor":
+        return _apply(_native.tanh, self.rank, self)
+
+    def sqrt(self) -> "Tensor":
+        return _apply(_native.sqrt, self.rank, self)
+
     def normalize(self, epsilon: float) -> "Tensor":
         """Gives the last axis a mean of 0 and a variance of 1."""
         return _apply(_native.norm, self.rank, self, epsilon)

@@ -1,0 +1,92 @@
+"""The public object: a loaded model."""
+
+import os
+import weakref
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from transcribe.backends.plan import AUTO, BackendPlan
+from transcribe.backends.plugins import installed_plugins
+from transcribe.backends.policy import GraphPolicy
+from transcribe.backends.stages import Runtime
+from transcribe.backends.threads import choose_threads
+from transcribe.errors import DeviceError, OptionError
+from transcribe.models.cache import open_model
+from transcribe.models.catalog import DEFAULT_MODEL
+from transcribe.models.families import family_type
+from transcribe.models.family import Family
+from transcribe.models.vad import VoiceDetector
+from transcribe.options import Options
+from transcribe.pipeline.audio import Audio
+from transcribe.pipeline.flow import Event, Pipeline
+from transcribe.pipeline.transcription import Transcription, transcriptions
+from transcribe.pipeline.worker import Worker
+from transcribe.results import Result
+
+
+class Model:
+    """Made by `load`. Any number of threads may use it at once, and they share its batches."""
+
+    def __init__(self, family: Family, detector: VoiceDetector, runtime: Runtime) -> None:
+        self.plans: Mapping[str, BackendPlan] = {name: stage.plan for name, stage in runtime.stages.items()}
+        self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
+        self.plan = self.plans["encoder"]
+        self.threads = runtime.threads
+        self._pipeline = Pipeline(family, detector, Worker(family, runtime), self.policies["decoder"].batch_size)
+        self._finalizer = weakref.finalize(self, self._pipeline.worker.stop)
+
+    def transcribe(self, audio: Audio, **options: Any) -> Result:
+        """`audio` is a path, a binary file or an array. The options are the fields of `Options`."""
+        with self.segments(audio, **options) as transcription:
+            return transcription.result()
+
+    def segments(self, audio: Audio, **options: Any) -> Transcription:
+        """Yields segments as they are finished."""
+        return next(self.transcribe_many([audio], **options))
+
+    def transcribe_many(self, recordings: Iterable[Audio], **options: Any) -> Iterator[Transcription]:
+        """Fills batches across recordings. One that cannot be read raises from its own transcription alone."""
+        if isinstance(recordings, str | os.PathLike):
+            raise OptionError("transcribe_many takes a list of recordings, not one path")
+        checked = Options.from_keywords(options)
+        self._pipeline.worker.check()
+        self._pipeline.family.check(checked)
+        return transcriptions(self._events(recordings, checked), checked)
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _events(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
+        """A generator of the model's own, so that the model lives for as long as its work does."""
+        yield from self._pipeline.run(recordings, options)
+
+
+def load(
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    *,
+    device: str | None = None,
+    threads: int | None = None,
+    weights: str = "auto",
+    **policy: Any,
+) -> Model:
+    """Loads a model by its short name, hub id, folder or file. `policy` overrides fields of `GraphPolicy`."""
+    requested = str(device or os.environ.get("TRANSCRIBE_DEVICE") or AUTO).strip().lower()
+    runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy)
+    try:
+        file = open_model(model)
+        try:
+            family = family_type(file.family, file.path).load(file, runtime)
+            return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime)
+        except MemoryError:
+            raise DeviceError(f'"{model}" does not fit in memory. Use a smaller model, or int4 weights.') from None
+        except (ValueError, RuntimeError) as error:
+            raise DeviceError(f'the device could not load "{model}": {error}') from error
+    except BaseException:
+        runtime.teardown.close()
+        raise

@@ -1,0 +1,1 @@
+"""Model families, and how their files are found, converted and loaded."""

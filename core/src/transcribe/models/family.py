@@ -1,0 +1,75 @@
+"""What the pipeline asks of a model family."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from transcribe.ggml import Tensor
+from transcribe.options import Options
+from transcribe.results import Segment
+
+SAMPLE_RATE = 16000
+
+Samples = NDArray[np.float32]
+
+
+Features = NDArray[np.float32]
+Encoding = Sequence[Tensor]  # valid until the next window is encoded
+
+
+@dataclass(frozen=True)
+class Request:
+    """How one window is to be decoded."""
+
+    options: Options
+    seconds: float  # of audio, without padding
+    speech_end: float = 0  # speech is known to go on until this time
+    languages: tuple[str, ...] = ()  # those to choose from; all, if empty
+    align: bool = False  # whether segments are to have words
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """What was heard in one window, with times from its start."""
+
+    segments: tuple[Segment, ...]
+    language: str
+    language_probabilities: Mapping[str, float]  # empty unless the language was detected
+    silence_probability: float
+    complete: bool  # if not, decoding went round in a loop or ran out of room, and was stopped
+    tokens: tuple[int, ...]
+
+
+class Decoder(Protocol):
+    """Decodes windows together. Each has a slot, which holds all that is particular to it."""
+
+    def has_room(self, request: Request) -> bool: ...
+
+    def admit(self, encoding: Encoding, request: Request) -> int:
+        """Returns the slot."""
+
+    def step(self) -> dict[int, Hypothesis]:
+        """Advances every slot, and returns those that have finished."""
+
+    def retire(self, slot: int) -> None:
+        """Frees a slot, finished or not."""
+
+
+class Family(Protocol):
+    """`check` and `features` may be called from any thread. The rest belongs to the worker."""
+
+    @property
+    def window_seconds(self) -> float: ...
+
+    @property
+    def decoder(self) -> Decoder: ...
+
+    def check(self, options: Options) -> None:
+        """Raises OptionError for what this model cannot honour."""
+
+    def features(self, samples: Samples) -> Features: ...
+
+    def encode(self, features: Features) -> Encoding: ...

@@ -1,0 +1,164 @@
+"""Runs the searches of several windows as one batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from transcribe.backends.stages import Stage
+from transcribe.ggml import DType, Store, Teardown, Tensor, graph_input
+from transcribe.models.family import Encoding, Hypothesis, Request
+from transcribe.models.whisper.alignment import token_times
+from transcribe.models.whisper.config import WhisperConfig
+from transcribe.models.whisper.heads import Heads, choose_heads
+from transcribe.models.whisper.network import Memory, TextDecoder
+from transcribe.models.whisper.rules import Scores
+from transcribe.models.whisper.search import Feed, Found, Search, prompt_tokens, search
+from transcribe.models.whisper.segments import read_segments
+from transcribe.models.whisper.vocabulary import Vocabulary
+
+ENTRY_MULTIPLE = 256  # GPUs' attention kernels are fastest on this many keys
+
+
+def bucket(count: int) -> int:
+    """Rounds up to 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, so that few graphs are built."""
+    unit = 1 << max(0, count.bit_length() - 2)
+    return -(-count // unit) * unit
+
+
+@dataclass
+class Slot:
+    request: Request
+    search: Search
+    feed: Feed
+    heads: Heads  # empty unless words are wanted
+    queries: dict[int, list[NDArray[np.float32]]] = field(default_factory=dict)  # by entry, for each layer of `heads`
+
+
+@dataclass(frozen=True)
+class StepShape:
+    slots: range
+    rows: int  # for each slot
+    candidates: int = 0  # text tokens to report; with none, the step only fills the cache
+    layers: tuple[int, ...] = ()  # whose cross-attention queries to report
+
+
+class WhisperDecoder:
+    def __init__(self, network: TextDecoder, config: WhisperConfig, vocabulary: Vocabulary, stage: Stage) -> None:
+        self._network, self._config, self._vocabulary, self._stage = network, config, vocabulary, stage
+        self._slots: dict[int, Slot] = {}
+        self._capacity = stage.policy.batch_size
+        self._audio = self._new_cache(config.encoder_positions, stage.policy.cross_cache_type, stage.teardown)
+        self._past: list[Tensor] = []
+        self._past_teardown = stage.teardown.scope()
+        self._beams = self._entries = 0  # that the self-attention cache has room for, in each slot
+
+    def has_room(self, request: Request) -> bool:
+        return not self._slots or (len(self._slots) < self._capacity and request.options.beam_size <= self._beams)
+
+    def admit(self, encoding: Encoding, request: Request) -> int:
+        options = request.options
+        if not self._slots and options.beam_size != self._beams:
+            self._make_room_for(options.beam_size)
+        index = min(set(range(self._capacity)) - self._slots.keys())
+        for cache, pairs in zip(self._audio, encoding, strict=True):
+            cache.write_part(index, pairs)
+        running = search(self._config, request, prompt_tokens(options, self._config, self._vocabulary))
+        heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
+        self._slots[index] = Slot(request, running, next(running), heads)
+        return index
+
+    def step(self) -> dict[int, Hypothesis]:
+        for index, slot in self._slots.items():
+            if not slot.feed.scored:  # a long prompt goes alone, or every other slot would be padded to its length
+                self._run(StepShape(range(index, index + 1), bucket(len(slot.feed.rows))))
+                slot.feed = slot.search.send(())
+        beams = max(slot.request.options.beam_size for slot in self._slots.values())
+        layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
+        shape = StepShape(range(min(bucket(max(self._slots) + 1), self._capacity)), beams, beams, layers)
+        best, text, special, *queries = (t.numpy().reshape(len(shape.slots), beams, -1) for t in self._run(shape))
+        text_tokens, text_probabilities = best.tolist(), text.tolist()
+
+        finished = {}
+        for index, slot in self._slots.items():
+            scores = []
+            for place, row in enumerate(slot.feed.rows):
+                scores.append(Scores(text_tokens[index][place], text_probabilities[index][place], special[index, place]))
+                if slot.heads:
+                    slot.queries[row.entry] = [queries[layers.index(n)][index, place].copy() for n in slot.heads]
+            try:
+                slot.feed = slot.search.send(scores)
+            except StopIteration as stop:
+                finished[index] = self._conclude(index, stop.value)
+        return finished
+
+    def retire(self, slot: int) -> None:
+        del self._slots[slot]
+
+    def _conclude(self, index: int, found: Found) -> Hypothesis:
+        slot, beam, times = self._slots[index], found.beam, None
+        if slot.heads:
+            stacked = np.array([slot.queries[entry] for entry in beam.entries]).swapaxes(0, 1)
+            queries = dict(zip(slot.heads, stacked, strict=True))
+            times = token_times(queries, self._audio, index, slot.heads, slot.request.seconds, self._stage)
+        return Hypothesis(
+            segments=tuple(read_segments(found, times, slot.request.seconds, self._config, self._vocabulary)),
+            language=found.language,
+            language_probabilities=found.language_probabilities,
+            silence_probability=found.silence_probability,
+            complete=found.complete,
+            tokens=beam.tokens,
+        )
+
+    def _make_room_for(self, beams: int) -> None:
+        self._stage.graphs.clear()
+        self._past_teardown.close()
+        self._past_teardown, self._beams = self._stage.teardown.scope(), 0
+        # Rows that only fill out a batch write to the last entry, which nothing reads.
+        self._entries = (beams * self._config.decoder_positions // ENTRY_MULTIPLE + 1) * ENTRY_MULTIPLE
+        self._past = self._new_cache(self._entries, self._stage.policy.self_cache_type, self._past_teardown)
+        self._beams = beams
+
+    def _new_cache(self, entries: int, dtype: DType, teardown: Teardown) -> list[Tensor]:
+        config, store = self._config, Store(teardown)
+        shape = (self._capacity, 2 * config.heads, entries, config.head_size)
+        layers = [store.new(shape, dtype) for _ in range(config.decoder_layers)]
+        store.allocate_zeros(self._stage.cache_backend)
+        return layers
+
+    def _run(self, shape: StepShape) -> Sequence[Tensor]:
+        return self._stage.graphs.get(self._build, shape).run(self._inputs(shape))
+
+    def _inputs(self, shape: StepShape) -> Mapping[str, NDArray[Any]]:
+        grid = (len(shape.slots), 1, shape.rows)
+        tokens, positions = np.zeros((2, len(shape.slots), shape.rows), np.int32)
+        entries = np.full(grid, self._entries - 1, np.int32)
+        past_mask = np.full((*grid, self._entries), -np.inf, np.float16)
+        audio_mask = np.full((*grid, self._config.encoder_positions), -np.inf, np.float16)
+        past_mask[..., 0] = audio_mask[..., 0] = 0  # a row that sees nothing would be NaN
+        for at, index in enumerate(shape.slots):
+            for place, row in enumerate(self._slots[index].feed.rows if index in self._slots else ()):
+                tokens[at, place], positions[at, place], entries[at, 0, place] = row.token, row.position, row.entry
+                past_mask[at, 0, place, : row.shared] = audio_mask[at, 0, place] = 0
+                past_mask[at, 0, place].put(row.own, 0)
+        return {"tokens": tokens, "positions": positions, "entries": entries, "past": past_mask, "audio": audio_mask}
+
+    def _build(self, shape: StepShape) -> list[Tensor]:
+        """Only the best text tokens and the special ones leave the device."""
+        config, slots = self._config, slice(shape.slots.start, shape.slots.stop)
+        count, grid = len(shape.slots) * shape.rows, (len(shape.slots), 1, shape.rows)
+        tokens, positions = (graph_input(name, grid[::2], DType.I32) for name in ("tokens", "positions"))
+        entries = graph_input("entries", grid, DType.I32)
+        past_mask = graph_input("past", (*grid, self._entries), DType.F16)
+        audio_mask = graph_input("audio", (*grid, config.encoder_positions), DType.F16)
+        past = [Memory(cache[slots], past_mask, entries) for cache in self._past]
+        audio = [Memory(cache[slots], audio_mask) for cache in self._audio]
+        hidden, queries = self._network(tokens, positions, past, audio)
+        if not shape.candidates:
+            return [hidden]
+        probabilities = self._network.logits(hidden).softmax().reshape(count, -1)
+        best = probabilities[:, : config.end].top(shape.candidates)
+        text, special = probabilities.reshape(count, -1, 1).take(best), probabilities[:, config.end :].contiguous()
+        return [best, text, special, *(queries[layer] for layer in shape.layers)]

@@ -1,0 +1,29 @@
+"""Whisper's input: a log-mel spectrogram of one window, padded with silence."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from transcribe.models.family import Samples
+from transcribe.models.mel import MelSpectrogram
+
+FFT_SIZE, HOP = 400, 160
+FLOOR = 1e-10
+RANGE = 8  # powers of ten below the loudest value
+
+
+class LogMel:
+    def __init__(self, bands: int, frames: int) -> None:
+        self.shape = (frames, bands)
+        self._spectrogram = MelSpectrogram(bands, FFT_SIZE, HOP)
+
+    def __call__(self, samples: Samples) -> NDArray[np.float32]:
+        frames = self.shape[0]
+        padded = np.pad(samples, (0, min(FFT_SIZE, frames * HOP - samples.size)))  # later frames are all silent
+        power = self._spectrogram(np.pad(padded, FFT_SIZE // 2, "reflect"))[:, :frames]
+        levels = np.log10(np.maximum(power, FLOOR, out=power), out=power)
+        least = max(float(levels.max()) - RANGE, np.log10(FLOOR))
+        mel = np.full(self.shape, least, np.float32)
+        np.maximum(levels.T, np.float32(least), out=mel[: levels.shape[1]])
+        mel += 4
+        mel /= 4
+        return mel

@@ -1,0 +1,125 @@
+"""Chooses one window's tokens. A search is a generator: it yields tokens to feed, and is sent their scores."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from transcribe.errors import OptionError
+from transcribe.models.family import Request
+from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
+from transcribe.models.whisper.rules import Progress, Scores, TimestampRules, looped_tail
+from transcribe.models.whisper.vocabulary import Vocabulary
+from transcribe.options import Options
+
+SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
+LONGEST_PROMPT = 4000  # characters; more cannot fit, and is refused before it is tokenised
+
+
+class Row(NamedTuple):
+    """A token to feed. Beams share one cache, in which each sees only its own ancestors."""
+
+    token: int
+    position: int
+    entry: int  # where its keys and values go
+    shared: int  # it sees this many entries from the start,
+    own: tuple[int, ...] = ()  # and these
+
+
+@dataclass(frozen=True)
+class Feed:
+    rows: Sequence[Row]
+    scored: bool = True
+
+
+class Beam(NamedTuple):
+    score: float = 0.0
+    tokens: tuple[int, ...] = ()
+    log_probabilities: tuple[float, ...] = ()
+    text: tuple[int, ...] = ()  # the tokens without timestamps
+    entries: tuple[int, ...] = ()  # of the row from which each token was predicted
+    progress: Progress = Progress()
+
+
+@dataclass(frozen=True)
+class Found:
+    beam: Beam
+    complete: bool
+    language: str
+    language_probabilities: dict[str, float]
+    silence_probability: float
+
+
+Search = Generator[Feed, Sequence[Scores], Found]
+
+
+def prompt_tokens(options: Options, config: WhisperConfig, vocabulary: Vocabulary) -> list[int]:
+    if not (text := " ".join((options.initial_prompt or "").encode(errors="replace").decode().split())):
+        return []
+    limit = config.decoder_positions // 2 - 1
+    if len(text) > LONGEST_PROMPT or len(tokens := vocabulary.encode(f" {text}")) > limit:
+        raise OptionError(f"the initial prompt is too long: this model takes {limit} tokens, or about 150 words")
+    return [config.previous, *tokens]
+
+
+def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Search:
+    options = request.options
+    (scores,) = yield Feed([Row(config.start, 0, 0, 1)])
+    silence = float(scores.special[config.no_timestamps - 1 - config.end])
+    language, probabilities = options.language or config.default_language, {}
+    if language is None and config.languages:
+        weights = {code: float(scores.special[token - config.end]) for code, token in config.languages.items()}
+        total = sum(weights.values()) or 1
+        probabilities = {code: weight / total for code, weight in weights.items()}
+        language = max(request.languages or probabilities, key=probabilities.__getitem__)
+    language = language or "en"
+
+    opening = [*prompt, config.start]
+    if config.languages:
+        opening += [config.languages[language], config.translate if options.task == "translate" else config.transcribe]
+    rows = [Row(token, position, position, position + 1) for position, token in enumerate(opening)]
+    if prompt:
+        yield Feed(rows[:-1], scored=False)
+    for row in rows[-1:] if prompt else rows[1:]:
+        (scores,) = yield Feed([row])
+
+    earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
+    beam, complete = yield from _beam_search(TimestampRules(config, earliest_end), scores, len(rows), options.beam_size)
+    return Found(beam, complete, language, probabilities, silence)
+
+
+def _beam_search(
+    rules: TimestampRules, first: Scores, start: int, width: int
+) -> Generator[Feed, Sequence[Scores], tuple[Beam, bool]]:
+    """With a width of one, this is greedy decoding. Also returns whether the best beam came to an end by itself."""
+    config = rules.config
+    beams, scores, entries = [Beam()], [first], range(start - 1, start)
+    ended: list[Beam] = []
+    for position in range(start, config.decoder_positions + 1):
+        choices = [
+            (beam.score + log_probability, log_probability, token, parent)
+            for parent, (beam, row) in enumerate(zip(beams, scores, strict=True))
+            for log_probability, token in rules.choices(beam.progress, row, width)
+        ]
+        parents, beams = beams, []
+        for rank, (score, log_probability, token, parent) in enumerate(sorted(choices, reverse=True)):
+            _, tokens, log_probabilities, text, ancestors, progress = parents[parent]
+            child = Beam(score, (*tokens, token), (*log_probabilities, log_probability), text, (*ancestors, entries[parent]))
+            if token == config.end:
+                ended += [child] if rank < width else []
+            elif len(beams) < width:
+                text = (*text, token) if token < config.end else text
+                beams.append(child._replace(text=text, progress=rules.advance(progress, token)))
+        if len(ended) >= width or not beams or position == config.decoder_positions or looped_tail(beams[0].text):
+            break
+        entries = range(entries.stop, entries.stop + len(beams))
+        rows = [Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry)) for b, entry in zip(beams, entries, strict=True)]
+        scores = list((yield Feed(rows)))
+    if ended:
+        return max(ended, key=lambda beam: beam.score / len(beam.tokens)), True
+    return _without_loop(beams[0], config), False
+
+
+def _without_loop(beam: Beam, config: WhisperConfig) -> Beam:
+    places = [place for place, token in enumerate(beam.tokens) if token < config.end]
+    keep = places[-repeated] if (repeated := looped_tail(beam.text)) else len(beam.tokens)
+    return Beam(beam.score, beam.tokens[:keep], beam.log_probabilities[:keep], entries=beam.entries[:keep])

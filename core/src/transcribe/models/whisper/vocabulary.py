@@ -1,0 +1,43 @@
+"""Whisper's text tokens, each a string of bytes."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from transcribe.models.model_file import LazyTensor, ModelFile
+
+
+class Vocabulary:
+    def __init__(self, file: ModelFile) -> None:
+        self._bytes = file.read("vocabulary.bytes").bytes.tobytes()
+        self._starts = file.read("vocabulary.starts").numpy().tolist()
+
+    @staticmethod
+    def tensors(tokens: Sequence[bytes]) -> dict[str, LazyTensor]:
+        return {
+            "vocabulary.bytes": LazyTensor.of(np.frombuffer(b"".join(tokens), np.int8)),
+            "vocabulary.starts": LazyTensor.of(np.cumsum([0, *map(len, tokens)], dtype=np.int32)),
+        }
+
+    def encode(self, text: str) -> list[int]:
+        """Byte-pair encoding, in which a token's number is its rank. No text becomes a special token."""
+        from tokenizers.pre_tokenizers import ByteLevel
+
+        ranks, tokens = self._ranks, []
+        for _, (start, end) in ByteLevel(add_prefix_space=False).pre_tokenize_str(text):
+            parts = [bytes([byte]) for byte in text[start:end].encode()]
+            while merges := [(ranks[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks]:
+                _, at = min(merges)
+                parts[at : at + 2] = [parts[at] + parts[at + 1]]
+            tokens += [ranks[part] for part in parts]
+        return tokens
+
+    @cached_property
+    def _ranks(self) -> dict[bytes, int]:
+        return {self._bytes[start:end]: token for token, (start, end) in enumerate(pairwise(self._starts))}
+
+    def decode(self, tokens: Iterable[int]) -> bytes:
+        """Not text, because a token can end in the middle of a character."""
+        return b"".join(self._bytes[self._starts[token] : self._starts[token + 1]] for token in tokens)

@@ -1,0 +1,56 @@
+"""What the user asks of one transcription."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, Self
+
+from transcribe.errors import OptionError
+from transcribe.languages import language_code
+
+TASKS = ("transcribe", "translate")
+WHOLE_NUMBERS = {"beam_size": range(1, 17), "sample_rate": range(1000, 768_001), "track": range(999), "channel": range(999)}
+
+
+@dataclass(frozen=True)
+class Options:
+    language: str | None = None  # a code or an English name; None detects it
+    task: str = "transcribe"  # or "translate", into English
+    initial_prompt: str | None = None  # text that every window is taken to follow: names, terms, a style
+    beam_size: int = 1
+    word_timestamps: bool = False
+    alignment_heads: int | Sequence[tuple[int, int]] | None = None  # the top N layers, or (layer, head) pairs
+    vad: bool = True
+    start: float = 0.0  # seconds
+    end: float | None = None
+    track: int | None = None  # among the audio tracks, from 0; None takes the file's default
+    channel: int | None = None  # from 0; None mixes them
+    sample_rate: int = 16000  # of an array
+
+    def __post_init__(self) -> None:
+        if self.language is not None:
+            object.__setattr__(self, "language", language_code(self.language))
+        if self.task not in TASKS:
+            raise OptionError(f"unknown task {self.task!r}. Choose from: {', '.join(TASKS)}")
+        if not isinstance(self.initial_prompt, str | None):
+            raise OptionError(f"initial_prompt must be text, not {self.initial_prompt!r}")
+        for name, allowed in WHOLE_NUMBERS.items():
+            value = getattr(self, name)
+            if value is None and getattr(Options, name) is None:
+                continue
+            if not isinstance(value, Real) or not math.isfinite(value) or value % 1 or math.floor(value) not in allowed:
+                raise OptionError(f"{name} must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}")
+            object.__setattr__(self, name, math.floor(value))
+        times: list[object] = [self.start, *([] if self.end is None else [self.end])]
+        if not all(isinstance(time, Real) and math.isfinite(time) for time in times) or self.start < 0:
+            raise OptionError("start and end must be numbers of seconds, from 0 up")
+        if self.end is not None and self.end <= self.start:
+            raise OptionError(f"the end ({self.end:g} s) must come after the start ({self.start:g} s)")
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        if unknown := keywords.keys() - known:
+            raise OptionError(f"unknown option {min(unknown)!r}. Choose from: {', '.join(known)}")
+        return cls(**keywords)

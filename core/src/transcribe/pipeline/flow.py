@@ -1,0 +1,137 @@
+"""Keeps the worker supplied with windows from one recording after another, and reports what comes back in order."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakSet
+
+from transcribe.errors import AudioError
+from transcribe.models.family import SAMPLE_RATE, Family, Hypothesis, Request, Samples
+from transcribe.models.vad import VadState, VoiceDetector
+from transcribe.options import Options
+from transcribe.pipeline.audio import Audio, read_audio
+from transcribe.pipeline.listener import Attempt, Listener, Task
+from transcribe.pipeline.speech import SpeechFinder
+from transcribe.pipeline.windows import Window, WindowPacker
+from transcribe.pipeline.worker import Worker
+from transcribe.results import Segment
+
+SPARE_WINDOWS = 4  # in flight beyond a batch, so that a slot is refilled at once
+
+
+@dataclass(frozen=True)
+class Opened:
+    audio: Audio
+
+
+@dataclass(frozen=True)
+class Reached:
+    seconds: float
+    expected: float | None
+
+
+@dataclass(frozen=True)
+class Ended:
+    error: AudioError | None
+
+
+Event = Opened | Reached | Segment | Ended
+
+
+class Running:
+    """A window's task, and its result once it has one."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.awaited: Future[Hypothesis] | None = next(task)
+        self.segments: list[Segment] = []
+
+    def advance(self) -> None:
+        while self.awaited and self.awaited.done():
+            try:
+                self.awaited = next(self._task)
+            except StopIteration as stop:
+                self.awaited, self.segments = None, stop.value
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    family: Family
+    detector: VoiceDetector
+    worker: Worker
+    batch_size: int
+
+    def run(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
+        """Yields Opened, then Reached and Segment events, then Ended, for each recording."""
+        futures: WeakSet[Future[Hypothesis]] = WeakSet()
+
+        def submit(samples: Samples, request: Request) -> Future[Hypothesis]:
+            futures.add(future := self.worker.submit(self.family.features(samples), request))
+            return future
+
+        listener = Listener(submit, options)
+        items = (item for audio in recordings for item in self._begin(audio, options, listener))
+        try:
+            with closing(items):
+                yield from _in_order(items, self.batch_size + SPARE_WINDOWS)
+        finally:
+            for future in list(futures):
+                future.cancel()
+
+    def _begin(self, audio: Audio, options: Options, listener: Listener) -> Iterator[Event | Running]:
+        """A window's task starts once the next window has been submitted, since it may ask for its language."""
+        yield Opened(audio)
+        earlier: list[Future[Hypothesis]] = []
+        current: Attempt | None = None
+        for item in self._windows(audio, options):
+            following = listener.begin(item) if isinstance(item, Window) else None
+            if current and not isinstance(item, Reached):
+                yield Running(listener.follow(current, [*earlier, *([following.future] if following else [])]))
+                earlier = [current.future]
+            if isinstance(item, Window):
+                current = following
+            else:
+                yield item
+
+    def _windows(self, audio: Audio, options: Options) -> Iterator[Window | Reached | Ended]:
+        detect = partial(self.worker.call, partial(self.detector, state=VadState()))
+        finder = SpeechFinder(detect, round(options.start * SAMPLE_RATE), keep_all=not options.vad)
+        packer = WindowPacker(self.family.window_seconds)
+        lengths: list[float] = []
+        failure = None
+
+        def wanted(window: Window) -> bool:
+            return bool(window.speech.any() if options.vad else window.samples.any())
+
+        try:
+            for block in read_audio(audio, options, lengths.append):
+                yield from filter(wanted, packer.push(finder.push(block)))
+                yield Reached(finder.position / SAMPLE_RATE, lengths[0] if lengths else None)
+        except AudioError as error:
+            failure = error
+        yield from filter(wanted, (*packer.push(finder.finish()), *packer.finish()))
+        yield Ended(failure)
+
+
+def _in_order(items: Iterator[Event | Running], most_running: int) -> Iterator[Event]:
+    queue: deque[Event | Running] = deque()
+    tasks: deque[Running] = deque()
+    exhausted = False
+    while queue or not exhausted:
+        if not exhausted and len(tasks) < most_running:
+            item = next(items, None)
+            exhausted = item is None
+            queue.extend([item] if item else [])
+            tasks.extend([item] if isinstance(item, Running) else [])
+        else:
+            wait([task.awaited for task in tasks if task.awaited], return_when=FIRST_COMPLETED)
+        for task in tasks:
+            task.advance()
+        while queue and not (isinstance(queue[0], Running) and queue[0].awaited):
+            if isinstance(head := queue.popleft(), Running):
+                yield from tasks.popleft().segments
+            else:
+                yield head

@@ -1,0 +1,128 @@
+"""The thread that owns a model's backends and fills its batches from every caller."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from transcribe.backends.stages import Runtime
+from transcribe.errors import DeviceError, TranscribeError
+from transcribe.models.family import Family, Features, Hypothesis, Request
+
+T = TypeVar("T")
+
+CLOSED = "the model is closed"
+
+
+@dataclass(frozen=True)
+class Decoding:
+    future: Future[Hypothesis]
+    features: Features
+    request: Request
+
+
+@dataclass(frozen=True)
+class Call:
+    future: Future[Any]
+    function: Callable[[], object]
+
+
+class Worker:
+    def __init__(self, family: Family, runtime: Runtime) -> None:
+        """Takes over the runtime, and tears it down when it stops."""
+        self._family, self._runtime = family, runtime
+        self._inbox: SimpleQueue[Decoding | Call | None] = SimpleQueue()
+        self._waiting: deque[Decoding] = deque()
+        self._decoding: dict[int, Future[Hypothesis]] = {}
+        self._stopping = False
+        self._process = os.getpid()
+        self._thread = threading.Thread(target=self._run, name="transcribe-worker", daemon=True)
+        self._thread.start()
+
+    def check(self) -> None:
+        if os.getpid() != self._process:
+            raise TranscribeError("a model does not survive a fork. Load it in the process that uses it.")
+        if self._stopping:
+            raise TranscribeError(CLOSED)
+
+    def submit(self, features: Features, request: Request) -> Future[Hypothesis]:
+        """Cancelling the future frees its slot."""
+        return self._post(Decoding(Future(), features, request))
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Runs a function that uses the backends, between two steps, and waits for it."""
+        result: T = self._post(Call(Future(), lambda: function(*arguments))).result()
+        return result
+
+    def stop(self) -> None:
+        """Safe from any thread, and from the garbage collector."""
+        if os.getpid() != self._process:
+            return
+        self._stopping = True
+        self._runtime.interrupt()
+        self._inbox.put(None)
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _post(self, job: Decoding | Call) -> Future[Any]:
+        self._inbox.put(job)
+        self.check()  # after the put, so that a job is either refused here or seen by the worker
+        return job.future
+
+    def _run(self) -> None:
+        while not self._stopping:
+            self._collect(block=not self._waiting and not self._decoding)
+            try:
+                self._advance()
+            except Exception as error:
+                self._fail_all(self._explain(error))
+        self._collect(block=False)
+        self._fail_all(TranscribeError(CLOSED))
+        self._runtime.teardown.close()
+
+    def _collect(self, block: bool) -> None:
+        while block or not self._inbox.empty():
+            job, block = self._inbox.get(), False
+            if isinstance(job, Decoding):
+                self._waiting.append(job)
+            elif job:
+                try:
+                    job.future.set_result(job.function())
+                except Exception as error:
+                    job.future.set_exception(self._explain(error))
+
+    def _advance(self) -> None:
+        decoder = self._family.decoder
+        for slot in [slot for slot, future in self._decoding.items() if future.cancelled()]:
+            self._retire(slot)
+        if self._waiting and self._waiting[0].future.cancelled():
+            self._waiting.popleft()
+        elif self._waiting and decoder.has_room(self._waiting[0].request):
+            job = self._waiting[0]
+            self._decoding[decoder.admit(self._family.encode(job.features), job.request)] = job.future
+            self._waiting.popleft()
+        elif self._decoding:
+            for slot, hypothesis in decoder.step().items():
+                with suppress(InvalidStateError):
+                    self._retire(slot).set_result(hypothesis)
+
+    def _retire(self, slot: int) -> Future[Hypothesis]:
+        self._family.decoder.retire(slot)
+        return self._decoding.pop(slot)
+
+    def _fail_all(self, error: Exception) -> None:
+        for future in [*map(self._retire, list(self._decoding)), *(job.future for job in self._waiting)]:
+            with suppress(InvalidStateError):
+                future.set_exception(error)
+        self._waiting.clear()
+
+    def _explain(self, error: Exception) -> TranscribeError:
+        cause = "it is out of memory. Use a smaller model or batch size." if isinstance(error, MemoryError) else error
+        failure = TranscribeError(CLOSED) if self._stopping else DeviceError(f"the device failed: {cause}")
+        failure.__cause__ = error
+        return failure
