@@ -1,18 +1,70 @@
-"""Results as the text of a file."""
+"""Results as the text of a file. What was said stays text in each: never markup, and never a formula."""
 
+import html
 import json
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 
-from transcribe.results import Result
+from transcribe.cues import Cue, make_cues
+from transcribe.errors import OptionError
+from transcribe.results import Result, Segment
+
+WORD_JOINER = "\u2060"  # invisible
 
 
-def to_text(result: Result) -> str:
-    return "".join(f"{segment.text}\n" for segment in result.segments)
+def text_line(segment: Segment) -> str:
+    return f"{_one_line(segment.text)}\n"
 
 
-def to_json(result: Result) -> str:
+def _to_text(result: Result) -> str:
+    return "".join(map(text_line, result.segments))
+
+
+def _to_json(result: Result) -> str:
     return json.dumps(asdict(result), ensure_ascii=False) + "\n"
 
 
-FORMATS: dict[str, Callable[[Result], str]] = {"txt": to_text, "json": to_json}
+def _to_srt(result: Result) -> str:
+    def escape(line: str) -> str:
+        """SRT has no escapes, so what a player would take for a tag, a style or a time is broken up."""
+        return re.sub(r"<(?=[\w/])|\{(?=\\|\w:)|--(?=>)", rf"\g<0>{WORD_JOINER}", line)
+
+    return "".join(f"{number}\n{_block(cue, ',', escape)}" for number, cue in enumerate(make_cues(result.segments), 1))
+
+
+def _to_vtt(result: Result) -> str:
+    blocks = (_block(cue, ".", lambda line: html.escape(line, quote=False)) for cue in make_cues(result.segments))
+    return "WEBVTT\n\n" + "".join(blocks)
+
+
+def _to_tsv(result: Result) -> str:
+    def cell(text: str) -> str:
+        """A spreadsheet takes the quotes off a cell before it looks for a formula."""
+        return f"'{text}" if text.startswith(tuple('=+-@"＝＋－＠')) else text  # noqa: RUF001
+
+    rows = (f"{round(1000 * s.start)}\t{round(1000 * s.end)}\t{cell(_one_line(s.text))}\n" for s in result.segments)
+    return "start\tend\ttext\n" + "".join(rows)
+
+
+def _block(cue: Cue, decimal_mark: str, escape: Callable[[str], str]) -> str:
+    start, end = (
+        f"{time // 3600000:02}:{time // 60000 % 60:02}:{time // 1000 % 60:02}{decimal_mark}{time % 1000:03}"
+        for time in (cue.start, cue.end)
+    )
+    return "\n".join([f"{start} --> {end}", *map(escape, cue.lines), "\n"])
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+FORMATS = {"txt": _to_text, "json": _to_json, "srt": _to_srt, "vtt": _to_vtt, "tsv": _to_tsv}
+SUBTITLES = frozenset({"srt", "vtt"})
+
+
+def format_result(result: Result, format: str) -> str:
+    """Subtitles follow word times if the result has them. Otherwise a segment's time is shared out by length."""
+    if format not in FORMATS:
+        raise OptionError(f"unknown format {format!r}. Choose from: {', '.join(FORMATS)}")
+    return FORMATS[format](result)

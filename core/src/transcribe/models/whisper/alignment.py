@@ -5,7 +5,10 @@ decoding kept and the keys that are still in the slot.
 """
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,38 +20,43 @@ from transcribe.models.whisper.config import SECONDS_PER_POSITION
 from transcribe.models.whisper.heads import Heads
 
 Floats = NDArray[np.float32]
+Span = tuple[float, float]
+
+LEAD = 5  # positions by which a token starts before the middle of the attention on it
 
 
-def token_times(
+def token_spans(
     queries: Mapping[int, Floats], caches: Sequence[Tensor], slot: int, heads: Heads, seconds: float, stage: Stage
-) -> list[float]:
-    """`queries` holds (tokens, width) for each layer. Returns each token's start, and then the end of the audio."""
+) -> list[Span]:
+    """`queries` holds (tokens, width) for each layer of `heads`."""
+    size = caches[0].shape[-1]
     frames = min(math.ceil(seconds / SECONDS_PER_POSITION), caches[0].shape[2])
-    gain = np.zeros((len(next(iter(queries.values()))), frames), np.float32)
-    for layer, chosen in heads.items():
-        for weights in _attention(queries[layer], caches[layer], slot, chosen, frames, stage):
-            gain += _gain(weights)
-    return [*(frame * SECONDS_PER_POSITION for frame in first_frames(gain)), seconds]
-
-
-def _gain(weights: Floats) -> Floats:
-    weights -= weights.mean(axis=0)
-    weights /= np.sqrt(np.einsum("tf,tf->f", weights, weights) / len(weights)) + 1e-9
-    return weights
-
-
-def _attention(queries: Floats, cache: Tensor, slot: int, heads: Sequence[int], frames: int, stage: Stage) -> list[Floats]:
-    size = cache.shape[-1]
 
     def build() -> list[Tensor]:
-        asked = graph_input("queries", queries.shape)
-        return [
-            asked[:, head * size : (head + 1) * size]
-            .contiguous()
-            .linear(cache[slot : slot + 1, head : head + 1, :frames])
-            .softmax(scale=size**-0.5)
-            for head in heads
-        ]
+        weights = []
+        for layer, chosen in heads.items():
+            asked = graph_input(str(layer), queries[layer].shape)
+            for head in chosen:
+                keys = caches[layer][slot : slot + 1, head : head + 1, :frames]
+                scores = asked[:, head * size : (head + 1) * size].contiguous().linear(keys)
+                weights.append(scores.softmax(scale=size**-0.5))
+        return [reduce(operator.add, weights)]
 
     with stage.graphs.once(build) as graph:
-        return [weights.numpy() for weights in graph.run({"queries": queries})]
+        (attention,) = graph.run({str(layer): values for layer, values in queries.items()})
+        spans = spans_in(attention.numpy())
+    return [(start * SECONDS_PER_POSITION, min(end * SECONDS_PER_POSITION, seconds)) for start, end in spans]
+
+
+def spans_in(attention: Floats) -> list[tuple[int, int]]:
+    """Warping gives every position to some token, so a pause or an "um" goes to the token after it.
+
+    The attention within that share shows where the token really is.
+    """
+    edges = [*first_frames(attention), attention.shape[1]]
+    starts = []
+    for row, (first, last) in zip(attention, pairwise(edges), strict=True):
+        mass = np.cumsum(row[first:last])
+        starts.append(first + max(0, int(mass.searchsorted(mass[-1] / 2)) - LEAD) if mass.size else first)
+    ends = [min(start, edge + LEAD) for start, edge in zip([*starts[1:], edges[-1]], edges[1:], strict=True)]
+    return list(zip(starts, ends, strict=True))

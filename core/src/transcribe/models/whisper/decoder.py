@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from transcribe.backends.stages import Stage
 from transcribe.ggml import DType, Store, Teardown, Tensor, graph_input
 from transcribe.models.family import Encoding, Hypothesis, Request
-from transcribe.models.whisper.alignment import token_times
+from transcribe.models.whisper.alignment import token_spans
 from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import Heads, choose_heads
 from transcribe.models.whisper.network import Memory, TextDecoder
@@ -98,13 +98,13 @@ class WhisperDecoder:
         del self._slots[slot]
 
     def _conclude(self, index: int, found: Found) -> Hypothesis:
-        slot, beam, times = self._slots[index], found.beam, None
+        slot, beam, spans = self._slots[index], found.beam, None
         if slot.heads:
             stacked = np.array([slot.queries[entry] for entry in beam.entries]).swapaxes(0, 1)
             queries = dict(zip(slot.heads, stacked, strict=True))
-            times = token_times(queries, self._audio, index, slot.heads, slot.request.seconds, self._stage)
+            spans = token_spans(queries, self._audio, index, slot.heads, slot.request.seconds, self._stage)
         return Hypothesis(
-            segments=tuple(read_segments(found, times, slot.request.seconds, self._config, self._vocabulary)),
+            segments=tuple(read_segments(found, spans, slot.request.seconds, self._config, self._vocabulary)),
             language=found.language,
             language_probabilities=found.language_probabilities,
             silence_probability=found.silence_probability,

@@ -9,6 +9,7 @@ from itertools import groupby
 from statistics import fmean
 
 from transcribe.languages import is_unspaced
+from transcribe.models.whisper.alignment import Span
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.search import Found
 from transcribe.models.whisper.vocabulary import Vocabulary
@@ -28,9 +29,9 @@ class Piece:
 
 
 def read_segments(
-    found: Found, times: Sequence[float] | None, seconds: float, config: WhisperConfig, vocabulary: Vocabulary
+    found: Found, spans: Sequence[Span] | None, seconds: float, config: WhisperConfig, vocabulary: Vocabulary
 ) -> Iterator[Segment]:
-    """`times`, if given, holds when each token begins, and then when the last one ends."""
+    """With `spans`, which say when each token was spoken, segments get words."""
     tokens, logs = found.beam.tokens, found.beam.log_probabilities
     utf8 = codecs.getincrementaldecoder("utf-8")("ignore")
 
@@ -39,9 +40,9 @@ def read_segments(
         steps = tokens[place] - config.first_timestamp if place < len(tokens) else -1
         return seconds if steps < 0 else min(steps * SECONDS_PER_POSITION, seconds)
 
-    def timed(word: Piece, times: Sequence[float]) -> Word:
+    def timed(word: Piece, spans: Sequence[Span]) -> Word:
         probability = fmean(math.exp(logs[place]) for place in word.places)
-        return Word(times[word.places[0]], times[word.places[-1] + 1], " ".join(word.text.split()), probability)
+        return Word(spans[word.places[0]][0], spans[word.places[-1]][1], " ".join(word.text.split()), probability)
 
     for is_text, run in groupby(range(len(tokens)), lambda place: tokens[place] < config.end):
         places = list(run)
@@ -49,7 +50,7 @@ def read_segments(
             continue
         pieces = [Piece(utf8.decode(vocabulary.decode([tokens[place]])), [place]) for place in places]
         if text := " ".join("".join(piece.text for piece in pieces).split()):
-            words = tuple(timed(word, times) for word in split_words(pieces)) if times else ()
+            words = tuple(timed(word, spans) for word in split_words(pieces)) if spans else ()
             probability = math.exp(fmean(logs[place] for place in places))
             yield Segment(stamp(places[0] - 1), stamp(places[-1] + 1), text, found.language, probability, words)
 

@@ -1,0 +1,3 @@
+from transcribe.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""Transcribes the command line's inputs with one model, and delivers each result."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from transcribe.cli.console import Progress, emit, report_error, say
+from transcribe.cli.inputs import STDIN, Input
+from transcribe.cli.outputs import Targets, write_output
+from transcribe.errors import AudioError, TranscribeError
+from transcribe.formats import format_result, text_line
+from transcribe.model import load
+from transcribe.pipeline.transcription import Transcription
+from transcribe.results import Result
+
+
+@dataclass(frozen=True)
+class Batch:
+    work: Sequence[tuple[Input, Targets]]
+    stdout_format: str
+    labelled: bool  # whether results on stdout say which input they are for
+    show_words: bool
+
+    def run(self, load_options: Mapping[str, Any], options: Mapping[str, Any]) -> bool:
+        """Returns whether every input succeeded."""
+        with load(**load_options) as model:
+            recordings = [sys.stdin.buffer if item.name == STDIN else item.name for item, _ in self.work]
+            transcriptions = model.transcribe_many(recordings, **options)
+            succeeded = True
+            with Progress.shown(len(self.work)):
+                if Progress.bar or model.plan.primary.name != "cpu":
+                    say(f"Using {model.plan.primary}: {model.plan.primary.description}")
+                for done, (transcription, (item, targets)) in enumerate(zip(transcriptions, self.work, strict=True)):
+                    transcription.on_progress = partial(_show_progress, done, options.get("start", 0))
+                    succeeded &= self._deliver(transcription, item, targets)
+                    Progress.update(done + 1)
+        return succeeded
+
+    def _deliver(self, transcription: Transcription, item: Input, targets: Targets) -> bool:
+        """What was done is kept, whatever stops the rest."""
+        streaming, finished = not targets and self.stdout_format == "txt", False
+        try:
+            if streaming and self.labelled:
+                emit(f"==> {item.name} <==\n")
+            for segment in transcription:
+                if streaming:
+                    emit(text_line(segment))
+            finished = True
+        except AudioError as error:
+            report_error(error)
+        finally:
+            result = transcription.so_far()
+            stored = streaming or ((finished or bool(result.segments)) and self._store(result, item, targets, finished))
+        return finished and stored
+
+    def _store(self, result: Result, item: Input, targets: Targets, finished: bool) -> bool:
+        bare = result if self.show_words else replace(result, segments=tuple(replace(s, words=()) for s in result.segments))
+        if not targets:
+            if self.labelled:
+                emit(json.dumps({"file": item.name, **asdict(bare)}, ensure_ascii=False) + "\n")
+            else:
+                emit(format_result(bare if self.stdout_format == "json" else result, self.stdout_format))
+        stored = True
+        for format, path in targets.items():
+            try:
+                written = write_output(path, format_result(bare if format == "json" else result, format), finished=finished)
+                if not finished:
+                    say(f"What was done of {item.name} is in {written}")
+            except TranscribeError as error:
+                report_error(error)
+                stored = False
+        return stored
+
+
+def _show_progress(done: int, start: float, reached: float, expected: float | None) -> None:
+    Progress.update(done + (min(1, (reached - start) / (expected - start)) if expected and expected > start else 0))
