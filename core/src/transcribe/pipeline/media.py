@@ -1,12 +1,15 @@
 """Decodes and resamples audio with FFmpeg."""
 
 import logging
+import math
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, Literal
 
 import av
 import numpy as np
@@ -32,15 +35,18 @@ def decode_media(
 ) -> Generator[Channels | int]:
     """Yields 16 kHz pieces. A number stands for that many samples that are missing or were skipped."""
     with ExitStack() as stack:
-        container = _open(source, stack)
+        file = _seekable(source, stack)
+        ending = _how_it_ends(file)
+        container = stack.enter_context(_open(file))
         stream = _choose_track(container, options.track)
         origin = (container.start_time or 0) / av.time_base
-        declared = _declared_end(container, stream) - origin
-        if declared > 0:
-            expect(declared)
+        declared = _declared_length(container, stream, origin)
+        if expected := declared or (container.duration or 0) / av.time_base:
+            expect(expected)
         timeline = Timeline(origin)
         yield from timeline.decode(container, stream, options.start - RUN_UP)
-        if timeline.position and (timeline.damaged or timeline.position < 0.98 * declared - 0.25):
+        cut_short = timeline.position < 0.98 * declared - 0.25 or (timeline.partial_packet and ending is None)
+        if timeline.position and (timeline.damaged or cut_short or ending == "early"):
             logger.warning("%s is damaged or cut short: transcribing the %.1f s that are there", name, timeline.position)
         elif timeline.damaged:
             raise AudioError("its audio is damaged, or in a codec that FFmpeg cannot decode")
@@ -49,7 +55,7 @@ def decode_media(
 def has_audio(path: os.PathLike[str]) -> bool:
     try:
         with ExitStack() as stack:
-            return bool(_open(path, stack).streams.audio)
+            return bool(stack.enter_context(_open(_seekable(path, stack))).streams.audio)
     except (AudioError, OSError):
         return False
 
@@ -92,28 +98,31 @@ class Timeline:
 
     def __init__(self, origin: float) -> None:
         self.position = 0.0  # seconds
-        self.damaged = False
+        self.damaged = self.partial_packet = False
         self._origin = origin
+        self._yielded = 0.0  # the position up to which there are pieces
         self._resampler = Resampler()
 
     def decode(self, container: InputContainer, stream: av.AudioStream, skip_until: float) -> Iterator[Channels | int]:
+        """Packets before `skip_until` are counted and not decoded, which unlike seeking is exact in every format."""
         try:
             for packet in container.demux(stream):
-                self.damaged |= packet.is_corrupt
-                if packet.pts is not None and packet.duration and self.position < skip_until:
-                    unit = float(packet.time_base)
-                    yield from self._arrive_at(packet.pts * unit)
-                    if self.position + packet.duration * unit < skip_until:
-                        yield self._pass(packet.duration * unit)
+                self.partial_packet |= packet.is_corrupt
+                if not self._yielded and packet.pts is not None and packet.duration and skip_until > 0:
+                    self._arrive_at(float(packet.pts * packet.time_base))
+                    if (end := self.position + float(packet.duration * packet.time_base)) < skip_until:
+                        self.position = end
                         continue
                 for frame in self._frames(packet):
                     if frame.time is not None:
-                        yield from self._arrive_at(frame.time)
-                    self.position += frame.samples / frame.sample_rate
+                        self._arrive_at(frame.time)
+                    yield from self._catch_up()
+                    self._yielded = self.position = self.position + frame.samples / frame.sample_rate
                     yield from self._resampler.push(frame)
         except av.FFmpegError:
             self.damaged = True
         yield from self._resampler.flush()
+        yield from self._catch_up()
 
     def _frames(self, packet: "av.Packet[av.AudioStream]") -> list[av.AudioFrame]:
         try:
@@ -122,39 +131,57 @@ class Timeline:
             self.damaged = True
             return []
 
-    def _arrive_at(self, timestamp: float) -> Iterator[Channels | int]:
+    def _arrive_at(self, timestamp: float) -> None:
         jump = timestamp - self._origin - self.position
-        if GAPS[0] < jump < GAPS[1]:
-            yield from self._resampler.flush()
-            yield self._pass(jump)
-        elif not -1 < jump < GAPS[1]:
+        if not -1 < jump < GAPS[1]:
             self._origin += jump
+        elif jump > GAPS[0] or (self.position > GAPS[0] and not self._yielded):
+            self.position += jump
 
-    def _pass(self, seconds: float) -> int:
-        before = round(self.position * SAMPLE_RATE)
-        self.position += seconds
-        return round(self.position * SAMPLE_RATE) - before
+    def _catch_up(self) -> Iterator[Channels | int]:
+        if self.position > self._yielded:
+            yield from self._resampler.flush()
+            yield round((self.position - self._yielded) * SAMPLE_RATE)
 
 
-def _open(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> InputContainer:
-    # FFmpeg is never given a name, which it could take for a URL, and may open nothing that a playlist names.
+def _seekable(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> IO[bytes]:
+    """Many formats cannot be read in one pass, so a pipe is copied to a temporary file."""
     try:
-        file: IO[Any] = stack.enter_context(open(source, "rb")) if isinstance(source, str | os.PathLike) else source  # noqa: PTH123, SIM115
+        file: IO[Any] = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | os.PathLike) else source  # noqa: SIM115
         if not isinstance(file.read(0), bytes):
             raise AudioError("it is open as text. Open it in binary mode.")
-        if not (hasattr(file, "seekable") and file.seekable()) or file.tell():  # many formats need to seek
-            copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(file, copy)
-            file = copy
-        if not file.seek(0, os.SEEK_END):
-            raise AudioError("it is empty")
-        file.seek(0)
-        container = av.open(file, "r", metadata_errors="ignore", container_options={"protocol_whitelist": "none"})
-    except av.FFmpegError:
-        raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
     except ValueError as error:
         raise AudioError(str(error)) from None
-    return stack.enter_context(container)
+    if not (hasattr(file, "seekable") and file.seekable()) or file.tell():
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+        file = copy
+    if not file.seek(0, os.SEEK_END):
+        raise AudioError("it is empty")
+    return file
+
+
+def _open(file: IO[bytes]) -> InputContainer:
+    """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
+    file.seek(0)
+    try:
+        return av.open(file, "r", metadata_errors="ignore", container_options={"protocol_whitelist": "none"})
+    except av.FFmpegError:
+        raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
+
+
+def _how_it_ends(file: IO[bytes]) -> Literal["early", "anywhere"] | None:
+    """What FFmpeg does not tell: an Ogg stream marks its last page, and a WAV that was piped declares no length."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    header = file.read(8)
+    if header.startswith(b"RIFF") and not 0 < int.from_bytes(header[4:], "little") < 0x7FFF0000:
+        return "anywhere"
+    if header.startswith(b"OggS"):
+        file.seek(max(0, size - (1 << 16)))
+        flags = file.read().rpartition(b"OggS\0")[2][:1]
+        return None if flags and flags[0] & 4 else "early"
+    return None
 
 
 def _choose_track(container: InputContainer, track: int | None) -> av.AudioStream:
@@ -168,7 +195,12 @@ def _choose_track(container: InputContainer, track: int | None) -> av.AudioStrea
     return streams[track]
 
 
-def _declared_end(container: InputContainer, stream: av.AudioStream) -> float:
-    if stream.duration and stream.time_base:
-        return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
-    return ((container.start_time or 0) + (container.duration or 0)) / av.time_base
+def _declared_length(container: InputContainer, stream: av.AudioStream, origin: float) -> float:
+    """Zero if the file only gives the length of its video, or FFmpeg only guesses from the bit rate."""
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")):  # Matroska's
+        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) - origin
+    if not stream.duration or not stream.time_base:
+        return 0 if len(container.streams) > 1 else (container.duration or 0) / av.time_base
+    length = float(stream.duration * stream.time_base)
+    guessed = math.isclose(length * (stream.bit_rate or 0), 8 * container.size, rel_tol=0.05)
+    return 0 if guessed else length + float((stream.start_time or 0) * stream.time_base) - origin

@@ -1,0 +1,81 @@
+"""What is decoded again, with a scripted model."""
+
+from concurrent.futures import Future
+
+import numpy as np
+
+from transcribe import Options, Segment
+from transcribe.models.family import Hypothesis
+from transcribe.models.vad import CHUNK
+from transcribe.pipeline.flow import Running
+from transcribe.pipeline.listener import Listener
+from transcribe.pipeline.speech import Chunk
+from transcribe.pipeline.windows import Window
+
+# Six sentences of four seconds, each ending in a pause. A sample's value tells its time.
+SPEAKING = [at % 125 < 110 for at in range(750)]
+WINDOW = Window.of(
+    [Chunk(np.full(CHUNK, 0.5 + at / 1e4, np.float32), at * CHUNK, float(on), on) for at, on in enumerate(SPEAKING)]
+)
+
+
+def hypothesis(segments=(), language="en", sure=None, complete=True):
+    odds = {} if sure is None else {"en": 1 - sure, "de": 1 - sure, language: sure}
+    return Hypothesis(tuple(segments), language, odds, 0.0, complete, ())
+
+
+def resolved(value):
+    (future := Future()).set_result(value)
+    return future
+
+
+def listen(model, neighbours=()):
+    """`model` gets the sentences that are in the audio, as segments. Returns the texts and each request's sentences."""
+    requests = []
+
+    def submit(samples, request):
+        start = round((samples[0] - 0.5) * 1e4) * 0.032
+        spans = {str(n): (4 * n - start, 4 * n + 3.5 - start) for n in range(6)}
+        inside = [(text, span) for text, span in spans.items() if span[0] > -0.1 and span[1] < request.seconds + 0.1]
+        requests.append("".join(text for text, _ in inside))
+        return resolved(model([Segment(max(a, 0), b, " ".join([text] * 8), "en", 0.9) for text, (a, b) in inside], request))
+
+    listener = Listener(submit, Options())
+    running = Running(listener.follow(listener.begin(WINDOW), [resolved(other) for other in neighbours]))
+    running.advance()
+    assert [round(s.start / 4) for s in running.segments] == [int(s.text[0]) for s in running.segments]
+    return "".join(segment.text[0] for segment in running.segments), requests
+
+
+def test_a_good_window_is_decoded_once():
+    assert listen(lambda said, _: hypothesis(said)) == ("012345", ["012345"])
+
+
+def test_after_an_early_end_only_the_rest_is_decoded_again():
+    assert listen(lambda said, _: hypothesis(said[:4])) == ("012345", ["012345", "45"])
+
+
+def test_a_sentence_that_was_skipped_is_decoded_alone():
+    assert listen(lambda said, _: hypothesis(said[:2] + said[3:])) == ("012345", ["012345", "2"])
+
+
+def test_a_window_that_loops_is_split_in_a_pause():
+    texts, requests = listen(lambda said, _: hypothesis(said[:1], complete=False) if len(said) == 6 else hypothesis(said))
+    assert texts == "".join(requests[1:]) == "012345"
+    assert len(requests) == 3
+
+
+def test_a_model_that_always_fails_is_not_asked_for_ever():
+    assert len(listen(lambda said, _: hypothesis())[1]) <= 7
+    assert len(listen(lambda said, _: hypothesis(complete=False))[1]) < 40
+
+
+def test_a_doubtful_language_gives_way_to_a_sure_neighbour():
+    asked = []
+
+    def model(said, request):
+        asked.append(request.languages)
+        return hypothesis(said, *(request.languages or ["de"]), sure=0.55)
+
+    assert listen(model, [hypothesis([Segment(0, 1, "x", "en", 1)], "en", sure=0.99)])[0] == "012345"
+    assert asked == [(), ("en",)]

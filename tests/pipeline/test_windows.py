@@ -1,0 +1,52 @@
+"""Finding speech and cutting windows, with a scripted detector."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from transcribe.models.vad import CHUNK
+from transcribe.pipeline.speech import AFTER, BEFORE, SHORTEST, SpeechFinder
+from transcribe.pipeline.windows import WindowPacker
+
+TURNS = st.lists(st.tuples(st.integers(SHORTEST, 1200), st.integers(1, 300)), max_size=8)  # speech, then pause
+
+
+def windows_of(turns, keep_all=False, tail=0):
+    """Also returns the samples, and which chunks are speech."""
+    speech = np.array([flag for spoken, paused in turns for flag in [True] * spoken + [False] * paused], bool)
+    samples = np.random.default_rng(0).standard_normal(speech.size * CHUNK).astype(np.float32)
+    samples = (samples * np.repeat(np.where(speech, 0.2, 0.001), CHUNK).astype(np.float32))[: samples.size - tail]
+    blocks = range(0, speech.size, 320)
+    verdicts = (speech[at : at + 320] * 0.9 for at in blocks)
+    finder, packer, windows = SpeechFinder(lambda _: next(verdicts), 0, keep_all), WindowPacker(30), []
+    for at in blocks:
+        windows += packer.push(finder.push(samples[at * CHUNK : (at + 320) * CHUNK]))
+    return [*windows, *packer.push(finder.finish()), *packer.finish()], samples, speech
+
+
+@given(TURNS, st.integers(0, CHUNK - 1))
+def test_without_skipping_the_windows_are_the_recording(turns, tail):
+    windows, samples, _ = windows_of(turns, keep_all=True, tail=tail)
+    np.testing.assert_array_equal(np.concatenate([samples[:0], *(window.samples for window in windows)]), samples)
+    assert all(window.seconds <= 30 for window in windows)
+
+
+@given(TURNS)
+def test_speech_and_its_surroundings_are_kept_once_and_know_their_time(turns):
+    windows, samples, speech = windows_of(turns)
+    near = [at for at in range(speech.size) if speech[max(0, at - AFTER) : at + BEFORE + 1].any()]
+    assert [start // CHUNK for window in windows for start in window.starts] == near
+    for window in windows:
+        np.testing.assert_array_equal(window.speech, speech[window.starts // CHUNK])
+        time = round(window.seconds * 0.37, 3)
+        assert window.samples[round(time * 16000)] == samples[round(window.recording_time(time, False) * 16000)]
+
+
+@given(st.lists(st.tuples(st.integers(20, 300), st.integers(6, 60)), min_size=6, max_size=20))
+def test_cuts_fall_in_pauses(turns):
+    windows, _, _ = windows_of(turns)
+    assert not any(window.speech[0] for window in windows[1:])
+
+
+def test_a_click_is_not_speech():
+    assert windows_of([(0, 50), (SHORTEST - 1, 100)])[0] == []

@@ -1,0 +1,153 @@
+import gc
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import transcribe
+from speech_data import GERMAN, SAMPLE, SAMPLE_TEXT, STORY, error_rate, samples_of
+from transcribe import AudioError, DeviceError, OptionError, TranscribeError
+
+
+def workers():
+    return {thread for thread in threading.enumerate() if thread.name == "transcribe-worker"}
+
+
+def test_the_public_surface(tiny):
+    result = tiny.transcribe(str(SAMPLE), language="English", word_timestamps=True)
+    assert (error_rate(SAMPLE_TEXT, result.text), result.language) == (0, "en")
+    assert 0 < result.segments[0].start == result.segments[0].words[0].start < result.segments[-1].end < result.duration
+    assert tiny.plan.primary_kind is transcribe.BackendKind.CPU
+    assert list(tiny.plan.scheduler_list) == [device for device in transcribe.devices() if device.name == "cpu"]
+    assert all(getattr(transcribe, name) for name in transcribe.__all__)
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy(python):
+    loaded = python("-X", "importtime", "-m", "transcribe", "--help").stderr
+    assert "click" in loaded
+    assert not {"numpy", "av", "pluggy"} & {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
+
+
+def test_segments_arrive_before_the_recording_has_been_read(tiny):
+    reached = []
+    with tiny.segments(np.tile(samples_of(STORY), 40)) as transcription:
+        transcription.on_progress = lambda seconds, expected: reached.append(seconds / expected)
+        assert "chickens" in next(transcription).text
+        assert 0 < reached[-1] < 0.2
+    assert error_rate(SAMPLE_TEXT, tiny.transcribe(SAMPLE).text) == 0
+    assert not tiny._pipeline.worker._decoding
+
+
+def test_many_recordings_share_batches_and_fail_alone(tiny, monkeypatch):
+    decoder, sizes = tiny._pipeline.family.decoder, []
+    step = decoder.step
+    monkeypatch.setattr(decoder, "step", lambda: (sizes.append(len(decoder._slots)), step())[1])
+    first, missing, last = tiny.transcribe_many([SAMPLE, "absent.wav", GERMAN])
+    assert max(sizes) == 2
+    with pytest.raises(AudioError, match=r"absent\.wav"):
+        missing.result()
+    assert [first.result(), last.result()] == [tiny.transcribe(SAMPLE), tiny.transcribe(GERMAN)]
+
+
+def test_what_came_before_bad_samples_is_kept(tiny):
+    transcription = tiny.segments(np.append(samples_of(STORY), np.nan))
+    with pytest.raises(AudioError, match="NaN"):
+        transcription.result()
+    assert "chickens" in transcription.so_far().text
+
+
+def test_threads_share_a_model(tiny):
+    jobs = [(SAMPLE, 1), (GERMAN, 3), (STORY, 1), (SAMPLE, 2)]
+    alone = [tiny.transcribe(path, beam_size=beams) for path, beams in jobs]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda job: tiny.transcribe(job[0], beam_size=job[1]), jobs)) == alone
+
+
+def test_closing_stops_work_with_an_error():
+    model = transcribe.load("tiny")
+    transcription = model.segments(np.tile(samples_of(STORY), 40))
+    next(transcription)
+    model.close()
+    for call in (transcription.result, lambda: model.transcribe(SAMPLE)):
+        with pytest.raises(TranscribeError, match="closed"):
+            call()
+
+
+def test_a_model_lives_as_long_as_its_work_and_no_longer():
+    before = workers()
+    transcription = transcribe.load("tiny").segments(SAMPLE)
+    gc.collect()
+    assert error_rate(SAMPLE_TEXT, transcription.result().text) == 0
+    del transcription
+    gc.collect()
+    assert workers() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_after_a_fork_a_model_raises_and_a_new_one_works(python):
+    program = f"""
+import os, sys, transcribe
+model = transcribe.load("tiny")
+model.transcribe({str(SAMPLE)!r})
+if os.fork():
+    sys.exit(os.wait()[1])
+try:
+    model.transcribe({str(SAMPLE)!r})
+except transcribe.TranscribeError as error:
+    print(error, transcribe.load("tiny").transcribe({str(SAMPLE)!r}).text)"""
+    done = python("-c", program)
+    assert done.returncode == 0
+    assert "does not survive a fork" in done.stdout
+    assert "morning train" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"language": "klingon"}, 'unknown language "klingon"'),
+        ({"language": "yue"}, "This model knows"),
+        ({"task": "summarise"}, "unknown task"),
+        ({"beam_size": 0}, "from 1 to 16"),
+        ({"beam_size": None}, "beam_size"),
+        ({"start": 5, "end": 5}, "must come after"),
+        ({"start": float("nan")}, "seconds"),
+        ({"initial_prompt": "word " * 300}, "too long"),
+        ({"initial_prompt": "x" * 10**7}, "too long"),
+        ({"temperature": 0.5}, "unknown option 'temperature'"),
+    ],
+)
+def test_wrong_options(tiny, options, cause):
+    with pytest.raises(OptionError, match=cause):
+        tiny.transcribe(SAMPLE, **options)
+
+
+@pytest.mark.parametrize("spelling", ["de", "DE", "German", " german ", "de-AT", "de_CH"])
+def test_spellings_of_a_language(spelling):
+    assert transcribe.Options(language=spelling).language == "de"
+
+
+def test_an_english_only_model_refuses_other_languages():
+    with transcribe.load("tiny.en") as model:
+        assert error_rate(SAMPLE_TEXT, model.transcribe(SAMPLE).text) == 0
+        with pytest.raises(OptionError, match="only English"):
+            model.transcribe(SAMPLE, language="de")
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"device": "tpu"}, DeviceError),
+        ({"packing": "packed-nothing"}, DeviceError),
+        ({"weights": "int3"}, OptionError),
+        ({"batch_size": 0}, OptionError),
+        ({"flash_attention": "no"}, OptionError),
+        ({"compute_type": "int8"}, OptionError),
+    ],
+)
+def test_wrong_settings_leave_nothing_running(settings, error):
+    before = workers()
+    with pytest.raises(error):
+        transcribe.load("tiny", **settings)
+    assert workers() == before
