@@ -22,7 +22,7 @@ from transcribe.models.whisper.vocabulary import Vocabulary
     [
         (STORY, Options(language="en"), {}),
         (GERMAN, Options(), {}),
-        (SPANISH, Options(language="es", task="translate"), {}),
+        (SAMPLE, Options(language="es", task="translate"), {}),
         (SAMPLE, Options(language="en", initial_prompt="A walk by the Thames, with Zoë."), {}),
         (SAMPLE, Options(language="en"), {"flash_attention": False, "packing": None}),
     ],

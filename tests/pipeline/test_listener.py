@@ -71,11 +71,20 @@ def test_a_model_that_always_fails_is_not_asked_for_ever():
 
 
 def test_a_doubtful_language_gives_way_to_a_sure_neighbour():
-    asked = []
+    languages = []
 
     def model(said, request):
-        asked.append(request.languages)
-        return hypothesis(said, *(request.languages or ["de"]), sure=0.55)
+        languages.append(request.options.language or (*request.expected_languages, "de")[0])
+        return hypothesis(said, languages[-1], sure=0.55)
 
     assert listen(model, [hypothesis([Segment(0, 1, "x", "en", 1)], "en", sure=0.99)])[0] == "012345"
-    assert asked == [(), ("en",)]
+    assert (languages[0], set(languages[1:])) == ("de", {"en"})
+
+
+def test_a_few_words_stretched_over_a_window_are_decoded_again():
+    stretched = hypothesis([Segment(0, 24, "Thank you.", "en", 0.9)])
+    assert listen(lambda said, _: stretched if len(said) == 6 else hypothesis(said))[0] == "012345"
+
+
+def test_doubtful_text_after_the_end_of_the_audio_is_dropped():
+    assert listen(lambda said, _: hypothesis([*said, Segment(24, 24, "9 subscribers", "en", 0.3)]))[0] == "012345"

@@ -27,7 +27,7 @@ class Request:
     options: Options
     seconds: float  # of audio, without padding
     speech_end: float = 0  # speech is known to go on until this time
-    languages: tuple[str, ...] = ()  # those to choose from; all, if empty
+    expected_languages: tuple[str, ...] = ()  # detection strongly favours these
     align: bool = False  # whether segments are to have words
 
 

@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from transcribe.models.family import Samples
 from transcribe.models.vad import CHUNK
+from transcribe.pipeline.levels import level_for_detector
 
 # Lengths are in chunks of 32 ms.
 STARTS, GOES_ON = 0.5, 0.3  # probabilities
 SHORTEST = 3
 BEFORE, AFTER = 16, 20  # kept around speech, so a pause of up to their sum stays whole
-LEVEL_SPAN = 31  # to each side
-LEVEL, MOST_GAIN = 0.25, 300
 
 Detect = Callable[[Samples], NDArray[np.float32]]
 
@@ -26,16 +24,6 @@ class Chunk(NamedTuple):
     start: int  # in the recording, in samples
     probability: float
     is_speech: bool
-
-
-def level(block: Samples) -> Samples:
-    """Brings each second or two to one level, because the detector misses quiet speech."""
-    chunks = np.pad(block, (0, -block.size % CHUNK)).reshape(-1, CHUNK)
-    chunks -= np.float32(chunks.mean(dtype=np.float64))
-    peaks = np.pad(np.abs(chunks).max(axis=1), LEVEL_SPAN, "edge")
-    nearby = sliding_window_view(peaks, 2 * LEVEL_SPAN + 1).max(axis=1)
-    chunks *= (LEVEL / np.maximum(nearby, LEVEL / MOST_GAIN))[:, None]
-    return chunks.reshape(-1)[: block.size]
 
 
 class SpeechFinder:
@@ -49,7 +37,7 @@ class SpeechFinder:
         self._since_speech = AFTER
 
     def push(self, block: Samples) -> Iterator[Chunk]:
-        for index, probability in enumerate(self._detect(level(block)).tolist()):
+        for index, probability in enumerate(self._detect(level_for_detector(block)).tolist()):
             self._run = self._run + 1 if probability >= (GOES_ON if self._run else STARTS) else 0
             samples = block[index * CHUNK : (index + 1) * CHUNK]
             self._held.append(Chunk(samples, self.position, probability, False))

@@ -41,6 +41,7 @@ RENAMES = {
 
 # Tokens that begin notes such as [music] or a speaker's tag. These files, unlike a checkpoint, do not list them.
 NOT_SPEECH = re.compile(r""" ?(?:["#()*+/:;<=>@\[\\\]^_`{|}~「」『』]|<<<?|>>>?|---?|-[(\[]|\(['"]|\(\(\(?|\)\)\)?|\[\[|\]\]|\{\{|\}\}|♪+)| [-']""")
+NOTE_STARTS = {sign.encode()[:length] for sign in "♩♪♫♬♭♮♯" for length in (2, 3)}
 
 
 def is_ggml_bin(path: Path) -> bool:
@@ -95,7 +96,6 @@ def _make_config(sizes: list[int], tensors: dict[str, LazyTensor], tokens: list[
     end = 50256 if vocabulary == ENGLISH else 50257
     codes = list(NAMES)[: 99 + max(0, vocabulary - MULTILINGUAL)]
     translate = end + 2 + len(codes)
-    note_start = "♪".encode()[:2]  # musical signs share their first two bytes
     config = WhisperConfig(
         mel_bands=bands,
         width=width,
@@ -118,7 +118,7 @@ def _make_config(sizes: list[int], tensors: dict[str, LazyTensor], tokens: list[
         suppressed=[
             number
             for number, token in enumerate(tokens[:end])
-            if NOT_SPEECH.fullmatch(token.decode(errors="replace")) or token.lstrip().startswith(note_start)
+            if NOT_SPEECH.fullmatch(token.decode(errors="replace")) or token.removeprefix(b" ") in NOTE_STARTS
         ],
         alignment_heads=[],
     )

@@ -12,6 +12,7 @@ from transcribe.models.whisper.vocabulary import Vocabulary
 from transcribe.options import Options
 
 SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
+EXPECTED_ODDS = 30  # how much likelier a language is, before any evidence, if the audio nearby is in it
 LONGEST_PROMPT = 4000  # characters; more cannot fit, and is refused before it is tokenised
 
 
@@ -70,7 +71,7 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Se
         weights = {code: float(scores.special[token - config.end]) for code, token in config.languages.items()}
         total = sum(weights.values()) or 1
         probabilities = {code: weight / total for code, weight in weights.items()}
-        language = max(request.languages or probabilities, key=probabilities.__getitem__)
+        language = max(weights, key=lambda code: weights[code] * (EXPECTED_ODDS if code in request.expected_languages else 1))
     language = language or "en"
 
     opening = [*prompt, config.start]

@@ -1,0 +1,55 @@
+"""Pure judgements on what a model heard in a window."""
+
+from collections.abc import Iterator, Sequence
+
+from transcribe.models.family import Hypothesis
+from transcribe.pipeline.windows import CHUNK_SECONDS, Window, chunk_at
+from transcribe.results import Segment
+
+UNLIKELY = 0.37  # for a segment's probability: Whisper's own threshold, a mean log probability of -1
+SILENT = 0.6
+MISSED_SPEECH = 1.5  # seconds
+SPARSE_SPEECH, SPARSE_RATE = 5.0, 3.0  # seconds, and bytes of text a second; usual speech has about 15
+SURE, RIVAL = 0.7, 0.05  # probabilities of a language
+
+
+def is_credible(segment: Segment, heard: Hypothesis, window: Window) -> bool:
+    """Text is taken to be invented only on two counts: the model doubts it, and there is no speech under it."""
+    has_speech = window.speech_between(max(0, segment.start - 0.3), segment.end + 0.3).size > 0
+    if segment.start >= window.seconds:
+        return segment.probability >= 0.5
+    return segment.probability >= UNLIKELY or (has_speech and heard.silence_probability < SILENT)
+
+
+def is_sparse(segment: Segment, window: Window) -> bool:
+    """Whether a few words have been stretched over much more speech."""
+    seconds = window.speech_between(segment.start, segment.end).size * CHUNK_SECONDS
+    return seconds >= SPARSE_SPEECH and len(segment.text.encode()) < SPARSE_RATE * seconds
+
+
+def missed_parts(window: Window, segments: Sequence[Segment]) -> Iterator[Window]:
+    """The stretches of speech that no segment covers."""
+    edges = [0, *(time for segment in segments for time in (segment.start, segment.end)), window.seconds]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if window.speech_between(start, end).size * CHUNK_SECONDS >= MISSED_SPEECH:
+            yield window[chunk_at(start) : chunk_at(end)]
+
+
+def expected_languages(heard: Hypothesis, neighbours: Sequence[Hypothesis]) -> tuple[str, ...]:
+    """Those that this window or one beside it is sure of, or else the likeliest over all of them."""
+    nearby = [heard, *neighbours]
+    if sure := {h.language for h in nearby if h.language_probabilities[h.language] >= SURE}:
+        return tuple(sorted(sure))
+    return (max(heard.language_probabilities, key=lambda code: sum(h.language_probabilities[code] for h in nearby)),)
+
+
+def may_change_language(heard: Hypothesis, neighbours: Sequence[Hypothesis]) -> bool:
+    """Doubts that the neighbours share come from the speaker or the language, and not from a change."""
+
+    def is_doubtful(hypothesis: Hypothesis) -> bool:
+        others = (p for code, p in hypothesis.language_probabilities.items() if code != hypothesis.language)
+        return max(others, default=0) >= RIVAL or any(s.probability < UNLIKELY for s in hypothesis.segments)
+
+    if len(expected_languages(heard, neighbours)) > 1:
+        return True
+    return is_doubtful(heard) and not any(is_doubtful(h) and h.language == heard.language for h in neighbours)
