@@ -27,7 +27,9 @@ class Outcome:
 
 def decode(family: Whisper, samples: np.ndarray, options: Options, **request: object) -> Hypothesis:
     """One window, with nothing of the pipeline around it."""
-    slot = family.decoder.admit(family.encode(family.features(samples)), Request(options, samples.size / RATE, **request))
+    slot = family.decoder.admit(
+        family.encode(family.features(samples)), Request(options, samples.size / RATE, **request)
+    )
     while not (finished := family.decoder.step()):
         pass
     family.decoder.retire(slot)
@@ -50,7 +52,9 @@ def theirs(folder: str, samples: np.ndarray, options: Options) -> Outcome:
         settings["prompt_ids"] = processor.get_prompt_ids(options.initial_prompt, return_tensors="pt")
     with torch.no_grad():
         encoded = model.model.encoder(features).last_hidden_state
-        tokens = model.generate(features, return_timestamps=True, force_unique_generate_call=True, **settings)[0].tolist()
+        tokens = model.generate(features, return_timestamps=True, force_unique_generate_call=True, **settings)[
+            0
+        ].tolist()
     first = next(at for at, token in enumerate(tokens) if token > model.generation_config.no_timestamps_token_id)
     return Outcome(features[0].numpy().T, encoded[0].numpy(), tokens[first:])
 

@@ -56,7 +56,9 @@ def main() -> None:
         for vad in (False, True):
 
             def theirs(clip: Clip, vad: bool = vad) -> list[tuple[str, float]]:
-                segments, _ = peer.transcribe(clip.samples, language=clip.language, word_timestamps=True, vad_filter=vad)
+                segments, _ = peer.transcribe(
+                    clip.samples, language=clip.language, word_timestamps=True, vad_filter=vad
+                )
                 return [(word.word, word.start) for segment in segments for word in segment.words]
 
             report(f"faster-whisper, vad_filter={vad}", start_errors(clips, theirs))

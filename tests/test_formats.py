@@ -51,7 +51,9 @@ def test_cues_and_lines_break_at_punctuation():
 
 def test_a_segment_that_ends_in_mid_sentence_leaves_no_orphan():
     result = result_of(spoken("It sounds different from the other"), spoken("one.", start=1.9))
-    assert [lines for _, _, lines in cues_of(format_result(result, "srt"))] == [["It sounds different from the other one."]]
+    assert [lines for _, _, lines in cues_of(format_result(result, "srt"))] == [
+        ["It sounds different from the other one."]
+    ]
 
 
 WORDS = st.sampled_from(["a", "word,", "stop.", "extraordinarily", "x" * 60, "東京", "です。", "R&D", "<b>", "-->"])
@@ -73,7 +75,9 @@ def transcripts(draw):
 @given(transcripts())
 def test_cues_are_readable_and_lose_nothing(result):
     cues = [(a, b, list(map(html.unescape, lines))) for a, b, lines in cues_of(format_result(result, "vtt"))]
-    assert all(0 < end - start <= 7000 and len(lines) <= 2 and max(map(width, lines)) <= 42 for start, end, lines in cues)
+    assert all(
+        0 < end - start <= 7000 and len(lines) <= 2 and max(map(width, lines)) <= 42 for start, end, lines in cues
+    )
     assert all(before[1] <= after[0] for before, after in pairwise(cues))
     shown = "".join(line for _, _, lines in cues for line in lines)
     assert shown.replace(" ", "") == "".join(segment.text for segment in result.segments).replace(" ", "")

@@ -50,7 +50,9 @@ def installed(tmp_path_factory):
                 "RECORD": "",
             }.items():
                 archive.writestr(f"{module}-1.dist-info/{file}", text)
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-index", "-t", work / name, wheel], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "-q", "--no-index", "-t", work / name, wheel], check=True
+        )
     return lambda *names: {"PYTHONPATH": os.pathsep.join(str(work / name) for name in names)}
 
 

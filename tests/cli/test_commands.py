@@ -38,7 +38,9 @@ def test_json_from_stdin_is_utf8_in_any_locale(run):
 
 
 def test_the_flags_of_openai_whisper(cli, tmp_path):
-    flags = "--model tiny --language English --task transcribe --output_format all --initial_prompt Trains. --beam_size 2"
+    flags = (
+        "--model tiny --language English --task transcribe --output_format all --initial_prompt Trains. --beam_size 2"
+    )
     assert cli(SAMPLE, *flags.split(), "--output_dir", tmp_path / "out").returncode == 0
     assert files_in(tmp_path / "out") == [f"sample.{format}" for format in ("json", "srt", "tsv", "txt", "vtt")]
 

@@ -17,7 +17,9 @@ def test_names_grow_only_as_far_as_they_must():
     assert stems("a/x.mp3", "a/y.mp3", "a/y.wav", "a/z.wav", "b/z.wav") == ["x", "y.mp3", "y.wav", "a/z.wav", "b/z.wav"]
 
 
-NAMES = st.lists(st.sampled_from(["a", "A", ".wav", ".mp3", ".partial", ".2", "/b", "é", "e\u0301"]), min_size=1, max_size=4)
+NAMES = st.lists(
+    st.sampled_from(["a", "A", ".wav", ".mp3", ".partial", ".2", "/b", "é", "e\u0301"]), min_size=1, max_size=4
+)
 
 
 @given(st.lists(NAMES.map(lambda parts: "in/x" + "".join(parts)), min_size=1, max_size=12, unique=True))

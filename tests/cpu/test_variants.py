@@ -11,7 +11,9 @@ from transcribe import ggml
 from transcribe.files import compiled_files
 
 RUNNABLE = [
-    path.stem.removeprefix("backend-") for path in compiled_files("transcribe_cpu", "backend-*") if ggml.score(str(path))
+    path.stem.removeprefix("backend-")
+    for path in compiled_files("transcribe_cpu", "backend-*")
+    if ggml.score(str(path))
 ]
 
 

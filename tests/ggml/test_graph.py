@@ -100,4 +100,6 @@ def test_one_module_owns_the_raw_free_calls():
 
 
 def test_one_package_imports_the_extension():
-    assert files_with(r"\b_native\b", "core/src", "*.py") == files_with(r"\b_native\b", "core/src/transcribe/ggml", "*.py")
+    assert files_with(r"\b_native\b", "core/src", "*.py") == files_with(
+        r"\b_native\b", "core/src/transcribe/ggml", "*.py"
+    )

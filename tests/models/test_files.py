@@ -39,7 +39,9 @@ def test_the_first_use_downloads_and_later_ones_make_no_network_call(python, emp
     second = python("-c", program)  # both find the cache empty
     assert error_rate(SAMPLE_TEXT, second.stdout) == 0
     assert first.communicate()[0] == second.stdout
-    assert {path.name for path in empty_cache.glob("models/*") if path.suffix != ".lock"} == {"openai--whisper-tiny.gguf"}
+    assert {path.name for path in empty_cache.glob("models/*") if path.suffix != ".lock"} == {
+        "openai--whisper-tiny.gguf"
+    }
     guard = "import os, sys; sys.addaudithook(lambda event, _: event.startswith('socket.') and os._exit(9)); "
     assert python("-c", guard + program).stdout == second.stdout
 
@@ -55,7 +57,9 @@ def test_a_first_use_without_a_network_is_one_error(cli, empty_cache):
 
 
 def as_torch_file(folder, tensors):
-    torch.save(tensors | {"proj_out.weight": tensors["model.decoder.embed_tokens.weight"]}, folder / "pytorch_model.bin")
+    torch.save(
+        tensors | {"proj_out.weight": tensors["model.decoder.embed_tokens.weight"]}, folder / "pytorch_model.bin"
+    )
     (folder / "tokenizer.json").unlink()
 
 

@@ -34,7 +34,9 @@ def write_bin(path, folder, vocabulary, matrix_type):
         for name, values in load_file(folder / "model.safetensors").items():
             for ours, theirs in OPENAI_NAMES.items():
                 name = name.replace(ours, theirs)
-            kind = TYPES.F32 if values.ndim == 1 or "positional" in name else TYPES.F16 if "conv" in name else matrix_type
+            kind = (
+                TYPES.F32 if values.ndim == 1 or "positional" in name else TYPES.F16 if "conv" in name else matrix_type
+            )
             shape = (*values.shape, 1) if "conv" in name and "bias" in name else values.shape
             file.write(struct.pack(f"<{3 + len(shape)}i", len(shape), len(name), kind, *shape[::-1]) + name.encode())
             file.write(np.ascontiguousarray(gguf.quantize(values, kind)).tobytes())
@@ -56,7 +58,10 @@ def test_it_transcribes_with_word_times(make_bin, kind):
 
 def test_what_the_file_does_not_say_is_worked_out_as_the_checkpoint_has_it(make_bin, tiny_file):
     suppressed = [token for token in tiny_file.config["suppressed"] if token < 50257]
-    assert open_model(make_bin(TYPES.F16)).config == tiny_file.config | {"alignment_heads": [], "suppressed": suppressed}
+    assert open_model(make_bin(TYPES.F16)).config == tiny_file.config | {
+        "alignment_heads": [],
+        "suppressed": suppressed,
+    }
 
 
 @pytest.mark.parametrize("size", [4, 30, 70_000, 600_000, 20_000_000])

@@ -50,11 +50,14 @@ def test_128_bands_match_at_any_length(length):
 
 
 @pytest.mark.parametrize(
-    "policy", [{}, {"flash_attention": False}, {"packing": None, "cross_cache_type": DType.F16, "exact_attention": True}]
+    "policy",
+    [{}, {"flash_attention": False}, {"packing": None, "cross_cache_type": DType.F16, "exact_attention": True}],
 )
 def test_int8_stays_near_float(open_whisper, policy):
     samples, options = samples_of(SAMPLE), Options(language="en")
-    exact, rounded = (ours(*open_whisper(*a, **k), samples, options) for a, k in ((["float32"], {}), (["int8"], policy)))
+    exact, rounded = (
+        ours(*open_whisper(*a, **k), samples, options) for a, k in ((["float32"], {}), (["int8"], policy))
+    )
     assert relative_error(rounded.encoded, exact.encoded) < 0.1
     assert [t for t in rounded.tokens if t < 50257] == [t for t in exact.tokens if t < 50257]
 

@@ -36,7 +36,9 @@ def play(config, model, beam_size=1, speech_end=0):
             assert len(seen) == row.position + 1
             odds, special = model(tuple(seen[3:])), np.zeros(config.vocabulary_size - END, np.float32)
             special[[token - END for token in odds if token >= END]] = [p for token, p in odds.items() if token >= END]
-            text = sorted(((p, token) for token, p in {0: 0.0, **odds}.items() if token < END), reverse=True)[:beam_size]
+            text = sorted(((p, token) for token, p in {0: 0.0, **odds}.items() if token < END), reverse=True)[
+                :beam_size
+            ]
             scores.append(Scores([token for _, token in text], [p for p, _ in text], special))
         try:
             feed = running.send(scores)
@@ -94,7 +96,10 @@ def test_a_character_that_a_timestamp_splits_is_kept(config, tiny_file):
     assert tail
     tokens = (TIME, *vocabulary.encode("a"), head, TIME + 50, TIME + 50, *tail, TIME + 100, END)
     found = play(config, lambda seen: {tokens[len(seen)]: 1})
-    assert [(s.start, s.end, s.text) for s in read_segments(found, None, 30, config, vocabulary)] == [(0, 1, "a"), (1, 2, "鬱")]
+    assert [(s.start, s.end, s.text) for s in read_segments(found, None, 30, config, vocabulary)] == [
+        (0, 1, "a"),
+        (1, 2, "鬱"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -98,14 +98,16 @@ def test_audio_that_starts_after_the_picture_keeps_its_place(tmp_path, caplog):
 def test_a_range(tmp_path, name, codec):
     story = samples_of(STORY)
     path = encode(tmp_path / name, story, codec=codec, rate=44100)
-    assert (part := read(path, start=31.5, end=36)).size == 4.5 * RATE
+    part = read(path, start=31.5, end=36)
+    assert part.size == 4.5 * RATE
     assert_holds(part, story[int(31.5 * RATE) : 36 * RATE])
     with pytest.raises(AudioError, match=r"ends at 46\.\d+ s, before the start"):
         read(path, start=60)
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("a.wav", "pcm_s16le"), ("a.mp3", "mp3"), ("a.flac", "flac"), ("a.ogg", "libopus"), ("a.mkv", "flac")]
+    ("name", "codec"),
+    [("a.wav", "pcm_s16le"), ("a.mp3", "mp3"), ("a.flac", "flac"), ("a.ogg", "libopus"), ("a.mkv", "flac")],
 )
 def test_a_truncated_file_gives_what_is_there_and_says_so(tmp_path, caplog, name, codec):
     story = samples_of(STORY)

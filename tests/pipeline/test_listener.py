@@ -38,7 +38,9 @@ def listen(model, neighbours=()):
         spans = {str(n): (4 * n - start, 4 * n + 3.5 - start) for n in range(6)}
         inside = [(text, span) for text, span in spans.items() if span[0] > -0.1 and span[1] < request.seconds + 0.1]
         requests.append("".join(text for text, _ in inside))
-        return resolved(model([Segment(max(a, 0), b, " ".join([text] * 8), "en", 0.9) for text, (a, b) in inside], request))
+        return resolved(
+            model([Segment(max(a, 0), b, " ".join([text] * 8), "en", 0.9) for text, (a, b) in inside], request)
+        )
 
     listener = Listener(submit, Options())
     running = Running(listener.follow(listener.begin(WINDOW), [resolved(other) for other in neighbours]))
@@ -60,7 +62,9 @@ def test_a_sentence_that_was_skipped_is_decoded_alone():
 
 
 def test_a_window_that_loops_is_split_in_a_pause():
-    texts, requests = listen(lambda said, _: hypothesis(said[:1], complete=False) if len(said) == 6 else hypothesis(said))
+    texts, requests = listen(
+        lambda said, _: hypothesis(said[:1], complete=False) if len(said) == 6 else hypothesis(said)
+    )
     assert texts == "".join(requests[1:]) == "012345"
     assert len(requests) == 3
 

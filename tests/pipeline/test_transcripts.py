@@ -130,7 +130,9 @@ def test_a_range_keeps_the_recordings_times(tiny):
 
 def test_without_the_detector_nothing_is_skipped(tiny):
     samples, _ = spaced_out([3, 3])
-    assert error_rate(" ".join(text for _, text in story_sentences()[:2]), tiny.transcribe(samples, vad=False).text) == 0
+    assert (
+        error_rate(" ".join(text for _, text in story_sentences()[:2]), tiny.transcribe(samples, vad=False).text) == 0
+    )
 
 
 def test_results_are_the_same_for_any_run_batch_and_number_of_threads(tiny):

@@ -16,7 +16,9 @@ def cache_folder() -> Path:
 
 def compiled_files(package: str, pattern: str) -> list[Path]:
     """Files that CMake has put in a package's `lib`. In an editable install, that is not beside its source."""
-    return sorted(file for folder in importlib.import_module(package).__path__ for file in Path(folder, "lib").glob(pattern))
+    return sorted(
+        file for folder in importlib.import_module(package).__path__ for file in Path(folder, "lib").glob(pattern)
+    )
 
 
 @contextmanager

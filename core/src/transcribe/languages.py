@@ -34,7 +34,9 @@ OTHER_NAMES = {
 CODES = {name.lower(): code for code, name in NAMES.items()} | OTHER_NAMES
 
 # Thai, Lao, Tibetan, Burmese, Khmer, and the scripts and punctuation of Chinese and Japanese.
-_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]")
+_UNSPACED = re.compile(
+    r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
+)
 
 
 def is_unspaced(character: str) -> bool:

@@ -10,7 +10,12 @@ from transcribe.errors import OptionError
 from transcribe.languages import language_code
 
 TASKS = ("transcribe", "translate")
-WHOLE_NUMBERS = {"beam_size": range(1, 17), "sample_rate": range(1000, 768_001), "track": range(999), "channel": range(999)}
+WHOLE_NUMBERS = {
+    "beam_size": range(1, 17),
+    "sample_rate": range(1000, 768_001),
+    "track": range(999),
+    "channel": range(999),
+}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ def transcribe_probe_order(devices: Sequence[Device]) -> list[Device]:
 
 
 @hookimpl(trylast=True)
-def transcribe_build_scheduler(stage: str, chosen: Device | None, accelerators: Sequence[Device], cpu: Device) -> list[Device]:
+def transcribe_build_scheduler(
+    stage: str, chosen: Device | None, accelerators: Sequence[Device], cpu: Device
+) -> list[Device]:
     if stage == "vad":  # a long chain of tiny steps, which any other device would slow down
         return [cpu]
     return [*([chosen] if chosen else []), *accelerators, cpu]

@@ -57,7 +57,11 @@ class Batch:
         return finished and stored
 
     def _store(self, result: Result, item: Input, targets: Targets, finished: bool) -> bool:
-        bare = result if self.show_words else replace(result, segments=tuple(replace(s, words=()) for s in result.segments))
+        bare = (
+            result
+            if self.show_words
+            else replace(result, segments=tuple(replace(s, words=()) for s in result.segments))
+        )
         if not targets:
             if self.labelled:
                 emit(json.dumps({"file": item.name, **asdict(bare)}, ensure_ascii=False) + "\n")
@@ -66,7 +70,9 @@ class Batch:
         stored = True
         for format, path in targets.items():
             try:
-                written = write_output(path, format_result(bare if format == "json" else result, format), finished=finished)
+                written = write_output(
+                    path, format_result(bare if format == "json" else result, format), finished=finished
+                )
                 if not finished:
                     say(f"What was done of {item.name} is in {written}")
             except TranscribeError as error:

@@ -24,7 +24,9 @@ class Progress:
 
         layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
         try:
-            with tqdm(total=files, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0) as cls.bar:
+            with tqdm(
+                total=files, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0
+            ) as cls.bar:
                 yield
         finally:
             cls.bar = None

@@ -18,44 +18,40 @@ from transcribe.options import TASKS, Options
 LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size")
 
 
-def option(*names: str, **settings: Any) -> Any:
-    """Long flags are also accepted with underscores, as openai/whisper spells them."""
-
-    class Option(click.Option):
-        def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-            record = super().get_help_record(ctx)
-            return record and (record[0].replace(f", {underscored}", "") if underscored != names[-1] else record[0], record[1])
-
-    underscored = "--" + names[-1][2:].replace("-", "_")
-    return click.option(*dict.fromkeys([*names, underscored]), cls=Option, **settings)
-
-
 @click.command(
     no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        "token_normalize_func": lambda flag: flag.replace("_", "-"),  # openai/whisper spells --beam_size
+    },
     epilog="Other commands: transcribe devices, transcribe models",
 )
 @click.argument("files", nargs=-1, required=True)
-@option("-m", "--model", help=f"A short name, hub id, folder, .gguf or whisper.cpp .bin.  [default: {DEFAULT_MODEL}]")
-@option("-d", "--device", help="auto, cpu, cpu+accel, or a name from `transcribe devices`.")
-@option("-l", "--language", help="A code or a name.  [default: detected]")
-@option("--task", type=click.Choice(TASKS), help="translate gives English.")
-@option("-f", "--output-format", multiple=True, callback=arguments.formats, help=f"Any of {','.join(FORMATS)}, or all.")
-@option("-o", "--output", metavar="PATH", help="A file, or for several results a folder.  [default: stdout]")
-@option("--output-dir", metavar="PATH", help="A folder, even for one result.")
-@option("--skip-existing", is_flag=True, help="Pass over inputs whose outputs are all there.")
-@option("--word-timestamps", is_flag=True, help="Add the time of each word to JSON.")
-@option("--alignment-heads", type=arguments.heads, help="For word times: N top layers, or LAYER.HEAD,...")
-@option("--initial-prompt", help="Names, terms or a style, for the whole recording.")
-@option("--beam-size", type=int, help=f"[default: {Options.beam_size}]")
-@option("--no-vad", is_flag=True, help="Also transcribe what does not sound like speech.")
-@option("--start", type=arguments.seconds, help="In seconds, or as 1:30.")
-@option("--end", type=arguments.seconds)
-@option("--track", type=int, help="The audio track, from 0.")
-@option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
-@option("--weights", help="auto, float32, int8, int5 or int4.")
-@option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory.")
-@option("--threads", type=int, help="[default: the physical cores]")
+@click.option(
+    "-m", "--model", help=f"A short name, hub id, folder, .gguf or whisper.cpp .bin.  [default: {DEFAULT_MODEL}]"
+)
+@click.option("-d", "--device", help="auto, cpu, cpu+accel, or a name from `transcribe devices`.")
+@click.option("-l", "--language", help="A code or a name.  [default: detected]")
+@click.option("--task", type=click.Choice(TASKS), help="translate gives English.")
+@click.option(
+    "-f", "--output-format", multiple=True, callback=arguments.formats, help=f"Any of {','.join(FORMATS)}, or all."
+)
+@click.option("-o", "--output", metavar="PATH", help="A file, or for several results a folder.  [default: stdout]")
+@click.option("--output-dir", metavar="PATH", help="A folder, even for one result.")
+@click.option("--skip-existing", is_flag=True, help="Pass over inputs whose outputs are all there.")
+@click.option("--word-timestamps", is_flag=True, help="Add the time of each word to JSON.")
+@click.option("--alignment-heads", type=arguments.heads, help="For word times: N top layers, or LAYER.HEAD,...")
+@click.option("--initial-prompt", help="Names, terms or a style, for the whole recording.")
+@click.option("--beam-size", type=int, help=f"[default: {Options.beam_size}]")
+@click.option("--no-vad", is_flag=True, help="Also transcribe what does not sound like speech.")
+@click.option("--start", type=arguments.seconds, help="In seconds, or as 1:30.")
+@click.option("--end", type=arguments.seconds)
+@click.option("--track", type=int, help="The audio track, from 0.")
+@click.option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
+@click.option("--weights", help="auto, float32, int8, int5 or int4.")
+@click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory.")
+@click.option("--threads", type=int, help="[default: the physical cores]")
 @click.version_option(package_name="transcribe-core")
 def run(
     files: tuple[str, ...],

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +52,7 @@ def in_file(path: Path, offset: int, dtype: DType, shape: Shape) -> LazyTensor:
     size = dtype.size_of(shape)
     if offset + size > path.stat().st_size:
         raise ValueError("it is cut short")
-    read = partial(np.fromfile, path, np.uint8, size, offset=offset)
-    return LazyTensor(dtype, shape, lambda: RawTensor(dtype, shape, read()))
+    return LazyTensor(dtype, shape, lambda: RawTensor(dtype, shape, np.fromfile(path, np.uint8, size, offset=offset)))
 
 
 def _list_safetensors(path: Path) -> Iterator[tuple[str, DType, Shape, int]]:

@@ -24,7 +24,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Convolution:
-    """Over time, on (frames, channels). The weight is (outputs, size * inputs), so it is a product with runs of frames."""
+    """Over time, on (frames, channels): the product of an (outputs, size * inputs) weight with runs of frames."""
 
     linear: Linear
     size: int
@@ -60,7 +60,9 @@ class FeedForward:
 
     @classmethod
     def load(cls, weights: Weights, name: str, width: int, hidden: int) -> Self:
-        return cls(Linear.load(weights, f"{name}.up", width, hidden), Linear.load(weights, f"{name}.down", hidden, width))
+        return cls(
+            Linear.load(weights, f"{name}.up", width, hidden), Linear.load(weights, f"{name}.down", hidden, width)
+        )
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.down(self.up(x).gelu())

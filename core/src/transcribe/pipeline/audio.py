@@ -90,7 +90,7 @@ def _as_floats(piece: NDArray[Any]) -> Channels:
         with np.errstate(over="ignore"):
             return piece.astype(np.float32, copy=False)
     half_range = 2.0 ** (8 * piece.itemsize - 1)
-    return (piece / half_range - (piece.dtype.kind == "u")).astype(np.float32)
+    return np.asarray(piece / half_range - (piece.dtype.kind == "u"), np.float32)
 
 
 def _in_range(pieces: Iterable[Channels | int], options: Options) -> Iterator[Channels]:

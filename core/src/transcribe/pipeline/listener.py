@@ -34,7 +34,9 @@ class Listener:
     def __init__(self, submit: Callable[[Samples, Request], Future[Hypothesis]], options: Options) -> None:
         self._submit, self._options = submit, options
 
-    def begin(self, window: Window, expected: tuple[str, ...] = (), number: int = 1, language: str | None = None) -> Attempt:
+    def begin(
+        self, window: Window, expected: tuple[str, ...] = (), number: int = 1, language: str | None = None
+    ) -> Attempt:
         options = replace(self._options, language=language) if language else self._options
         speech = window.speech_between(0, window.seconds)
         align = options.word_timestamps or bool(window.joins())

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Literal, cast
 
 import av
 import numpy as np
@@ -47,7 +47,9 @@ def decode_media(
         yield from timeline.decode(container, stream, options.start - RUN_UP)
         cut_short = timeline.position < 0.98 * declared - 0.25 or (timeline.partial_packet and ending is None)
         if timeline.position and (timeline.damaged or cut_short or ending == "early"):
-            logger.warning("%s is damaged or cut short: transcribing the %.1f s that are there", name, timeline.position)
+            logger.warning(
+                "%s is damaged or cut short: transcribing the %.1f s that are there", name, timeline.position
+            )
         elif timeline.damaged:
             raise AudioError("its audio is damaged, or in a codec that FFmpeg cannot decode")
 
@@ -90,7 +92,8 @@ class Resampler:
 
     def _convert(self, frame: av.AudioFrame | None) -> Iterator[Channels]:
         for out in self._resampler.resample(frame) if self._resampler else ():
-            yield np.frombuffer(out.planes[0], np.float32, out.samples * out.layout.nb_channels).reshape(out.samples, -1)
+            values = np.frombuffer(cast(bytes, out.planes[0]), np.float32, out.samples * out.layout.nb_channels)
+            yield values.reshape(out.samples, -1)
 
 
 class Timeline:
@@ -147,11 +150,13 @@ class Timeline:
 def _seekable(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> IO[bytes]:
     """Many formats cannot be read in one pass, so a pipe is copied to a temporary file."""
     try:
-        file: IO[Any] = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | os.PathLike) else source  # noqa: SIM115
-        if not isinstance(file.read(0), bytes):
+        if isinstance(source, str | os.PathLike):
+            source = stack.enter_context(Path(source).open("rb"))  # noqa: SIM115
+        if not isinstance(source.read(0), bytes):
             raise AudioError("it is open as text. Open it in binary mode.")
     except ValueError as error:
         raise AudioError(str(error)) from None
+    file = source
     if not (hasattr(file, "seekable") and file.seekable()) or file.tell():
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
@@ -202,5 +207,5 @@ def _declared_length(container: InputContainer, stream: av.AudioStream, origin: 
     if not stream.duration or not stream.time_base:
         return 0 if len(container.streams) > 1 else (container.duration or 0) / av.time_base
     length = float(stream.duration * stream.time_base)
-    guessed = math.isclose(length * (stream.bit_rate or 0), 8 * container.size, rel_tol=0.05)
+    guessed = math.isclose(length * (stream.bit_rate or 0), 8 * (container.size or 0), rel_tol=0.05)
     return 0 if guessed else length + float((stream.start_time or 0) * stream.time_base) - origin

@@ -51,7 +51,7 @@ class Window:
         """The times at which a silence was taken out."""
         return [(chunk + 1) * CHUNK_SECONDS for chunk in np.flatnonzero(np.diff(self.starts) != CHUNK).tolist()]
 
-    def speech_between(self, start: float, end: float) -> NDArray[np.float64]:
+    def speech_between(self, start: float, end: float) -> NDArray[np.floating]:
         """The times at which the chunks of speech in this span begin."""
         first = int(start / CHUNK_SECONDS)
         return (first + np.flatnonzero(self.speech[first : math.ceil(end / CHUNK_SECONDS)])) * CHUNK_SECONDS

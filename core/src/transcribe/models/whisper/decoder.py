@@ -85,7 +85,9 @@ class WhisperDecoder:
         for index, slot in self._slots.items():
             scores = []
             for place, row in enumerate(slot.feed.rows):
-                scores.append(Scores(text_tokens[index][place], text_probabilities[index][place], special[index, place]))
+                scores.append(
+                    Scores(text_tokens[index][place], text_probabilities[index][place], special[index, place])
+                )
                 if slot.heads:
                     slot.queries[row.entry] = [queries[layers.index(n)][index, place].copy() for n in slot.heads]
             try:

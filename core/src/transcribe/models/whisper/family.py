@@ -9,8 +9,8 @@ from transcribe.models.weights import Weights
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.decoder import WhisperDecoder
 from transcribe.models.whisper.features import LogMel
-from transcribe.models.whisper.network import AudioEncoder, TextDecoder
 from transcribe.models.whisper.heads import choose_heads
+from transcribe.models.whisper.network import AudioEncoder, TextDecoder
 from transcribe.models.whisper.search import prompt_tokens
 from transcribe.models.whisper.vocabulary import Vocabulary
 from transcribe.options import Options
@@ -36,7 +36,9 @@ class Whisper:
         if not languages and (options.language not in (None, "en") or options.task == "translate"):
             raise OptionError('this model knows only English. Use one without ".en" for other languages.')
         if languages and options.language is not None and options.language not in languages:
-            raise OptionError(f'unknown language "{options.language}".\nThis model knows: {" ".join(sorted(languages))}')
+            raise OptionError(
+                f'unknown language "{options.language}".\nThis model knows: {" ".join(sorted(languages))}'
+            )
         prompt_tokens(options, self.config, self.vocabulary)
         choose_heads(options.alignment_heads, self.config)
 

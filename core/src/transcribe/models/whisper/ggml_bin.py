@@ -40,7 +40,10 @@ RENAMES = {
 }
 
 # Tokens that begin notes such as [music] or a speaker's tag. These files, unlike a checkpoint, do not list them.
-NOT_SPEECH = re.compile(r""" ?(?:["#()*+/:;<=>@\[\\\]^_`{|}~「」『』]|<<<?|>>>?|---?|-[(\[]|\(['"]|\(\(\(?|\)\)\)?|\[\[|\]\]|\{\{|\}\}|♪+)| [-']""")
+NOT_SPEECH = re.compile(
+    r""" ?(?:["#()*+/:;<=>@\[\\\]^_`{|}~「」『』]"""
+    r"""|<<<?|>>>?|---?|-[(\[]|\(['"]|\(\(\(?|\)\)\)?|\[\[|\]\]|\{\{|\}\}|♪+)| [-']"""
+)
 NOTE_STARTS = {sign.encode()[:length] for sign in "♩♪♫♬♭♮♯" for length in (2, 3)}
 
 

@@ -37,7 +37,9 @@ class SelfAttention:
 
     def __call__(self, x: Tensor, past: Memory | None = None) -> Tensor:
         width, projected = x.shape[-1], self.project(x)
-        queries, pairs = (split_heads(part, self.head_size) for part in (projected[..., :width], projected[..., width:]))
+        queries, pairs = (
+            split_heads(part, self.head_size) for part in (projected[..., :width], projected[..., width:])
+        )
         if past is None or past.entries is None:
             return self.out(attend(queries, pairs.astype(self.policy.key_type), None, self.policy))
         return self.out(attend(queries, past.pairs.put(past.entries, pairs), past.mask, self.policy))
@@ -147,7 +149,9 @@ class TextDecoder:
         output = weights.matrix("decoder.output" if "decoder.output" in weights else "decoder.tokens", table)
         self.output = Linear(output, weights.constant(RawTensor.of(suppression)))
 
-    def __call__(self, tokens: Tensor, positions: Tensor, past: Sequence[Memory], audio: Sequence[Memory]) -> tuple[Tensor, list[Tensor]]:
+    def __call__(
+        self, tokens: Tensor, positions: Tensor, past: Sequence[Memory], audio: Sequence[Memory]
+    ) -> tuple[Tensor, list[Tensor]]:
         """From (slots, tokens) to (slots, tokens, width), with each layer's cross-attention queries."""
         embedded = self.tokens.take(tokens.reshape(-1)) + self.positions.take(positions.reshape(-1))
         x = embedded.reshape(*tokens.shape, -1)

@@ -60,7 +60,9 @@ class TimestampRules:
         if not others or in_times > max(others)[0]:
             best = [int(times.argmax())] if count == 1 else np.argsort(-times, kind="stable")[:count].tolist()
             others, total = [(float(times[at]), config.first_timestamp + earliest + at) for at in best], 0.0
-        return [(math.log(max(probability, TINY) / max(total + in_times, TINY)), token) for probability, token in others]
+        return [
+            (math.log(max(probability, TINY) / max(total + in_times, TINY)), token) for probability, token in others
+        ]
 
     def advance(self, progress: Progress, token: int) -> Progress:
         if token < self.config.end:

@@ -71,7 +71,9 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Se
         weights = {code: float(scores.special[token - config.end]) for code, token in config.languages.items()}
         total = sum(weights.values()) or 1
         probabilities = {code: weight / total for code, weight in weights.items()}
-        language = max(weights, key=lambda code: weights[code] * (EXPECTED_ODDS if code in request.expected_languages else 1))
+        language = max(
+            weights, key=lambda code: weights[code] * (EXPECTED_ODDS if code in request.expected_languages else 1)
+        )
     language = language or "en"
 
     opening = [*prompt, config.start]
@@ -104,7 +106,9 @@ def _beam_search(
         parents, beams = beams, []
         for rank, (score, log_probability, token, parent) in enumerate(sorted(choices, reverse=True)):
             _, tokens, log_probabilities, text, ancestors, progress = parents[parent]
-            child = Beam(score, (*tokens, token), (*log_probabilities, log_probability), text, (*ancestors, entries[parent]))
+            child = Beam(
+                score, (*tokens, token), (*log_probabilities, log_probability), text, (*ancestors, entries[parent])
+            )
             if token == config.end:
                 ended += [child] if rank < width else []
             elif len(beams) < width:
@@ -113,7 +117,10 @@ def _beam_search(
         if len(ended) >= width or not beams or position == config.decoder_positions or looped_tail(beams[0].text):
             break
         entries = range(entries.stop, entries.stop + len(beams))
-        rows = [Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry)) for b, entry in zip(beams, entries, strict=True)]
+        rows = [
+            Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry))
+            for b, entry in zip(beams, entries, strict=True)
+        ]
         scores = list((yield Feed(rows)))
     if ended:
         return max(ended, key=lambda beam: beam.score / len(beam.tokens)), True
