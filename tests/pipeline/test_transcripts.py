@@ -72,6 +72,13 @@ def test_sound_without_speech_gives_no_text(tiny, sound):
     assert (result.text, result.segments, result.language, result.duration) == ("", (), None, 120)
 
 
+def test_a_tune_that_fools_the_detector_gives_no_text(base, monkeypatch):
+    monkeypatch.setattr(
+        "transcribe.models.vad.VoiceDetector.__call__", lambda _, block, state: np.full(-(-block.size // 512), 0.7)
+    )
+    assert base.transcribe(music(60)).text == ""
+
+
 @pytest.mark.parametrize("gain", [0.002, 30000])
 def test_very_quiet_or_unscaled_speech(tiny, gain):
     assert error_rate(SAMPLE_TEXT, tiny.transcribe(samples_of(SAMPLE) * gain).text) == 0

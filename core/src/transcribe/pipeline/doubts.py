@@ -7,18 +7,25 @@ from transcribe.pipeline.windows import CHUNK_SECONDS, Window, chunk_at
 from transcribe.results import Segment
 
 UNLIKELY = 0.37  # for a segment's probability: Whisper's own threshold, a mean log probability of -1
+LIKELY = 0.5
 SILENT = 0.6
+CLEAR = 0.9  # the detector's probability
+TRACE, SYLLABLE = 3, 8  # chunks of clear speech
 MISSED_SPEECH = 1.5  # seconds
 SPARSE_SPEECH, SPARSE_RATE = 5.0, 3.0  # seconds, and bytes of text a second; usual speech has about 15
 SURE, RIVAL = 0.7, 0.05  # probabilities of a language
 
 
-def is_credible(segment: Segment, heard: Hypothesis, window: Window) -> bool:
-    """Text is taken to be invented only on two counts: the model doubts it, and there is no speech under it."""
-    has_speech = window.speech_between(max(0, segment.start - 0.3), segment.end + 0.3).size > 0
-    if segment.start >= window.seconds:
-        return segment.probability >= 0.5
-    return segment.probability >= UNLIKELY or (has_speech and heard.silence_probability < SILENT)
+def is_credible(segment: Segment, heard: Hypothesis, window: Window, needs_speech: bool) -> bool:
+    """The less clearly the detector heard speech under a segment, the surer the model must be of it."""
+    under = window.probabilities[chunk_at(max(0, segment.start - 0.3)) : chunk_at(segment.end + 0.3)]
+    clear = int((under >= CLEAR).sum()) if segment.start < window.seconds else 0
+    if clear >= SYLLABLE:
+        return True
+    if clear >= TRACE or not needs_speech:
+        return segment.probability >= UNLIKELY or heard.silence_probability < SILENT
+    has_words = any(map(str.isalnum, segment.text))
+    return has_words and segment.probability >= LIKELY and heard.silence_probability < SILENT
 
 
 def is_sparse(segment: Segment, window: Window) -> bool:

@@ -76,7 +76,9 @@ class Listener:
         for attempt in attempts:
             yield attempt.future
             window, heard = attempt.window, attempt.future.result()
-            kept = [segment for segment in heard.segments if doubts.is_credible(segment, heard, window)]
+            kept = [
+                segment for segment in heard.segments if doubts.is_credible(segment, heard, window, self._options.vad)
+            ]
             may_retry = attempt.number < MOST_ATTEMPTS
             missed = list(doubts.missed_parts(window, kept)) if may_retry else []
             lost = (missed and not kept) or (may_retry and any(doubts.is_sparse(segment, window) for segment in kept))
