@@ -1,0 +1,13 @@
+import re
+
+import pytest
+
+from speech_data import ROOT
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+def test_the_python_example_runs(python, page):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    done = python("-c", example, cwd=ROOT)
+    assert done.returncode == 0
+    assert "morning train" in done.stdout
