@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import av
 import numpy as np
 
 RATE = 16000
@@ -10,6 +9,8 @@ RATE = 16000
 
 def read_samples(path: Path) -> np.ndarray:
     """Decodes without the product, as 16 kHz mono."""
+    import av
+
     resampler = av.AudioResampler("flt", "mono", RATE)
     with av.open(str(path)) as container:
         frames = [*container.decode(audio=0), None]

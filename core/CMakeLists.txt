@@ -9,12 +9,13 @@ pybind11_add_module(_native NO_EXTRAS
   native/module.cpp native/devices.cpp native/tensors.cpp native/ops.cpp native/scheduler.cpp native/gguf.cpp
   native/teardown.cpp)
 target_compile_definitions(_native PRIVATE TRANSCRIBE_ABI="${TRANSCRIBE_ABI}")
-target_compile_options(_native PRIVATE -Os -Wall -Wextra)
+target_compile_options(_native PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/EHs,-Os;-Wall;-Wextra>")
 target_link_libraries(_native PRIVATE ggml-base ${CMAKE_DL_LIBS})
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib")
 
 install(TARGETS _native DESTINATION transcribe/ggml)
-install(TARGETS ggml-base DESTINATION transcribe/lib)
+install(TARGETS ggml-base LIBRARY DESTINATION transcribe/lib ARCHIVE DESTINATION transcribe/lib
+        RUNTIME DESTINATION transcribe/ggml)  # Windows has no rpath, and looks beside the extension
 transcribe_install_abi(transcribe)
 
 execute_process(COMMAND "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cmake/prepare_vad.py"

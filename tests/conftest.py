@@ -50,7 +50,7 @@ def teardown():
 @pytest.fixture
 def cpu(teardown):
     (device,) = [device for device in transcribe.devices() if device.name == "cpu"]
-    return teardown.own(device.handle.start(2), "the CPU")
+    return teardown.own(device.start(2), "the CPU")
 
 
 @pytest.fixture

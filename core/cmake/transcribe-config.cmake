@@ -6,7 +6,8 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-include("${CMAKE_CURRENT_LIST_DIR}/transcribe-ggml.cmake")
+set(TRANSCRIBE_CMAKE_DIR "${CMAKE_CURRENT_LIST_DIR}")
+include("${TRANSCRIBE_CMAKE_DIR}/transcribe-ggml.cmake")
 
 # Puts the ABI fingerprint and ggml's licence in <package>/lib.
 function(transcribe_install_abi package)
@@ -26,9 +27,31 @@ function(transcribe_add_backend target)
   target_compile_definitions(${target} PRIVATE GGML_BACKEND_DL GGML_BACKEND_BUILD GGML_BACKEND_SHARED)
   target_link_libraries(${target} PRIVATE ggml-base Threads::Threads)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    target_link_options(${target} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/backend.map"
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${TRANSCRIBE_CMAKE_DIR}/backend.map"
                         LINKER:--no-undefined LINKER:--gc-sections)
   endif()
   install(TARGETS ${target} LIBRARY DESTINATION "${arg_PACKAGE}/lib")
   transcribe_install_abi(${arg_PACKAGE})
+endfunction()
+
+# transcribe_add_ggml_backend(<name> PACKAGE <import name> [PATCHES <file>])
+#
+# Builds ggml's own src/ggml-<name> with its own CMake file. Set its GGML_* options first.
+# prepare_backend.py describes the patch file. This needs ggml's whole source, which an installed core does not have.
+macro(transcribe_add_ggml_backend name)
+  cmake_parse_arguments(transcribe_backend "" "PACKAGE;PATCHES" "" ${ARGN})
+  if(transcribe_backend_PATCHES)
+    get_filename_component(transcribe_backend_PATCHES "${transcribe_backend_PATCHES}" ABSOLUTE)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${transcribe_backend_PATCHES}")
+  endif()
+  execute_process(COMMAND "${Python_EXECUTABLE}" -B "${TRANSCRIBE_CMAKE_DIR}/prepare_backend.py" "${TRANSCRIBE_GGML_DIR}"
+                          ${name} ${transcribe_backend_PATCHES}
+                  OUTPUT_VARIABLE transcribe_backend_tree COMMAND_ERROR_IS_FATAL ANY)
+  include("${transcribe_backend_tree}/cmake/common.cmake")
+  add_subdirectory("${transcribe_backend_tree}/src/ggml-${name}" ggml-${name})
+endmacro()
+
+# What each of ggml's backends calls to define its library.
+function(ggml_add_backend_library target)
+  transcribe_add_backend(${target} PACKAGE ${transcribe_backend_PACKAGE} SOURCES ${ARGN})
 endfunction()

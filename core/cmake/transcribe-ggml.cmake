@@ -24,11 +24,12 @@ else()
   set_target_properties(ggml-base PROPERTIES OUTPUT_NAME "transcribe-ggml-${TRANSCRIBE_ABI}")
   target_compile_definitions(ggml-base PRIVATE GGML_BUILD)
   # The binding turns a failed assertion into an exception, which has to unwind through C.
-  target_compile_options(ggml-base PRIVATE -fexceptions -w)
+  target_compile_options(ggml-base PRIVATE "$<$<NOT:$<C_COMPILER_ID:MSVC>>:-fexceptions;-w>")
   target_link_libraries(ggml-base PRIVATE Threads::Threads)
   set(_scope PUBLIC)
 endif()
 
 target_include_directories(ggml-base SYSTEM ${_scope} "${TRANSCRIBE_GGML_DIR}/include" "${TRANSCRIBE_GGML_DIR}/src")
 target_compile_definitions(ggml-base ${_scope} GGML_SHARED GGML_SCHED_MAX_COPIES=1
-                           $<$<PLATFORM_ID:Linux>:_GNU_SOURCE> $<$<PLATFORM_ID:Darwin>:_DARWIN_C_SOURCE>)
+                           $<$<PLATFORM_ID:Linux>:_GNU_SOURCE> $<$<PLATFORM_ID:Darwin>:_DARWIN_C_SOURCE>
+                           "$<$<PLATFORM_ID:Windows>:_CRT_SECURE_NO_WARNINGS;_USE_MATH_DEFINES>")

@@ -1,8 +1,8 @@
 // Opening backend libraries, listing their devices and starting them.
-#include <dlfcn.h>
 #include <ggml-backend-impl.h>
 
 #include "handles.h"
+#include "platform.h"
 
 namespace transcribe {
 namespace {
@@ -14,26 +14,18 @@ struct Device {
     size_t memory;
 };
 
-// A library stays open for good: its registry is static, and its exceptions may still be in flight.
-template <class Function>
-Function find_symbol(const std::string & path, const char * name) {
-    void * library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (!library) throw std::runtime_error(dlerror());
-    return reinterpret_cast<Function>(dlsym(library, name));
-}
-
 template <class Function>
 Function find_extension(ggml_backend_dev_t device, const char * name) {
     return reinterpret_cast<Function>(ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), name));
 }
 
 int score(const std::string & path) {
-    auto function = find_symbol<ggml_backend_score_t>(path, "ggml_backend_score");
+    auto function = reinterpret_cast<ggml_backend_score_t>(library_symbol(path, "ggml_backend_score"));
     return function ? function() : 1;
 }
 
 std::vector<Device> list_devices(const std::string & path) {
-    auto init = find_symbol<ggml_backend_init_t>(path, "ggml_backend_init");
+    auto init = reinterpret_cast<ggml_backend_init_t>(library_symbol(path, "ggml_backend_init"));
     if (!init) throw std::runtime_error(path + " is not a ggml backend: it has no ggml_backend_init");
     ggml_backend_reg_t registry = init();
     if (!registry) throw std::runtime_error("its library did not start. " + take_log());
@@ -63,11 +55,18 @@ std::shared_ptr<Backend> start(const Device & device, int threads) {
     return backend;
 }
 
+size_t free_memory(const Backend & backend) {
+    ggml_backend_dev_props about;
+    ggml_backend_dev_get_props(ggml_backend_get_device(alive(backend.raw)), &about);
+    return about.memory_free;
+}
+
 }  // namespace
 
 void bind_devices(py::module_ & module) {
     py::class_<Backend, std::shared_ptr<Backend>>(module, "Backend")
         .def("interrupt", [](Backend & self) { self.interrupted = true; })
+        .def("free_memory", &free_memory, CheckedWithoutGil())
         .def("free", &Backend::free, CheckedWithoutGil());
     py::class_<Device>(module, "Device")
         .def_readonly("registry", &Device::registry)

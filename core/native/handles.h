@@ -77,6 +77,11 @@ struct Scheduler {
 // Returns and forgets what ggml has logged as warnings and errors.
 std::string take_log();
 
+[[noreturn]] inline void out_of_memory() {
+    take_log();  // or it would be taken for the cause of a later failure
+    throw std::bad_alloc();
+}
+
 void bind_devices(py::module_ & module);
 void bind_tensors(py::module_ & module);
 void bind_ops(py::module_ & module);

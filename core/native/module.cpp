@@ -20,8 +20,14 @@ void keep_log(ggml_log_level level, const char * text, void *) {
 }
 
 void on_assertion(const char * message) {
-    if (CatchAssertions::depth > 0) throw std::invalid_argument(std::string("ggml refused: ") + message);
-    std::fprintf(stderr, "%s\n", message);
+    const std::string log = take_log();
+    if (CatchAssertions::depth == 0) {
+        std::fprintf(stderr, "%s %s\n", message, log.c_str());
+    } else if (log.find("out of memory") != std::string::npos) {  // how CUDA reports it in mid-graph
+        throw std::bad_alloc();
+    } else {
+        throw std::invalid_argument(std::string("ggml refused: ") + message + " " + log);
+    }
 }
 
 }  // namespace

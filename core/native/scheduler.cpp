@@ -32,12 +32,12 @@ std::shared_ptr<Scheduler> new_scheduler(const std::vector<std::shared_ptr<Backe
 }
 
 void allocate(Scheduler & self) {
-    if (!ggml_backend_sched_alloc_graph(ready(self), self.graph)) throw std::bad_alloc();
+    if (!ggml_backend_sched_alloc_graph(ready(self), self.graph)) out_of_memory();
 }
 
 void run(Scheduler & self) {
     const ggml_status status = ggml_backend_sched_graph_compute(ready(self), self.graph);
-    if (status == GGML_STATUS_ALLOC_FAILED) throw std::bad_alloc();
+    if (status == GGML_STATUS_ALLOC_FAILED) out_of_memory();
     if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(std::string(ggml_status_to_string(status)) + " " + take_log());
 }
 

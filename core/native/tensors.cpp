@@ -49,7 +49,7 @@ ggml_backend_buffer_type_t find_buffer_type(ggml_backend_t backend, const std::o
 void allocate(Context & context, const Backend & backend, const std::optional<std::string> & type, bool weights) {
     require(!context.buffer, "already allocated");
     context.buffer = ggml_backend_alloc_ctx_tensors_from_buft(alive(context.raw), find_buffer_type(alive(backend.raw), type));
-    if (!context.buffer) throw std::bad_alloc();
+    if (!context.buffer) out_of_memory();
     if (weights) {
         ggml_backend_buffer_set_usage(context.buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
     } else {

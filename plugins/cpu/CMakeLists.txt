@@ -4,6 +4,10 @@ project(transcribe-cpu LANGUAGES C CXX)
 # An sdist carries its own copy of core's CMake files.
 find_package(transcribe CONFIG REQUIRED PATHS cmake ../../core/cmake NO_DEFAULT_PATH)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "The kernels use GCC's vector types. On Windows, set CC=clang, CXX=clang++ and CMAKE_GENERATOR=Ninja.")
+endif()
+
 set(stock "${TRANSCRIBE_GGML_DIR}/src/ggml-cpu")
 set(stock_sources ggml-cpu.c ggml-cpu.cpp quants.c traits.cpp binary-ops.cpp unary-ops.cpp vec.cpp ops.cpp
                   tiled/tiled.cpp tiled/tiled-kernel.cpp)
@@ -31,9 +35,10 @@ function(add_variant name)
 
   # The score has to run on any processor, so it is compiled without FLAGS.
   add_library(score-${name} OBJECT native/score/score.cpp)
-  list(TRANSFORM arg_NEEDS REPLACE "(.+)" "NEED(\"\\1\")")
+  list(TRANSFORM arg_NEEDS REPLACE "(.+)" "NEED(\\1)")
   string(JOIN "" needs ${arg_NEEDS})
-  target_compile_definitions(score-${name} PRIVATE "NEEDS=${needs}")
+  target_compile_definitions(score-${name} PRIVATE "NEEDS=${needs}" GGML_BACKEND_BUILD GGML_BACKEND_SHARED)
+  target_link_libraries(score-${name} PRIVATE ggml-base)
   set_target_properties(stock-${name} score-${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
   transcribe_add_backend(${name} PACKAGE transcribe_cpu SOURCES ${tuned_sources})
@@ -48,12 +53,12 @@ endfunction()
 add_variant(portable)
 if(arch STREQUAL "x86")
   set(avx2 -mavx2 -mfma -mf16c)
-  add_variant(avx2 FLAGS ${avx2} NEEDS avx2 fma)
+  add_variant(avx2 FLAGS ${avx2} NEEDS avx2)
   include(CheckCXXCompilerFlag)
   check_cxx_compiler_flag(-mavxvnni has_avxvnni)
   if(has_avxvnni)
-    add_variant(avxvnni FLAGS ${avx2} -mavxvnni NEEDS avx2 fma avxvnni)
+    add_variant(avxvnni FLAGS ${avx2} -mavxvnni NEEDS avx2 avxvnni)
   endif()
   add_variant(avx512 FLAGS ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
-              NEEDS avx2 fma avx512f avx512bw avx512dq avx512vl avx512vnni)
+              NEEDS avx2 avx512 avx512vnni)
 endif()

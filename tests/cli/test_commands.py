@@ -2,6 +2,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import struct
@@ -24,9 +25,10 @@ def files_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
-def test_text_goes_to_stdout_and_nothing_else_is_said(run):
+def test_text_goes_to_stdout_and_the_device_to_stderr(run):
     done = run(SAMPLE)
-    assert (error_rate(SAMPLE_TEXT, done.stdout), done.stderr, done.returncode) == (0, "", 0)
+    assert (error_rate(SAMPLE_TEXT, done.stdout), done.returncode) == (0, 0)
+    assert re.fullmatch(r"Using cpu: .+\n", done.stderr)
 
 
 def test_json_from_stdin_is_utf8_in_any_locale(run):

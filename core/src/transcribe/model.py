@@ -32,7 +32,7 @@ class Model:
         self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
         self.plan = self.plans["encoder"]
         self.threads = runtime.threads
-        self._pipeline = Pipeline(family, detector, Worker(family, runtime), self.policies["decoder"].batch_size)
+        self._pipeline = Pipeline(family, detector, Worker(family, runtime))
         self._finalizer = weakref.finalize(self, self._pipeline.worker.stop)
 
     def transcribe(self, audio: Audio, **options: Any) -> Result:
@@ -84,7 +84,9 @@ def load(
             family = family_type(file.family, file.path).load(file, runtime)
             return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime)
         except MemoryError:
-            raise DeviceError(f'"{model}" does not fit in memory. Use a smaller model, or int4 weights.') from None
+            raise DeviceError(
+                f'"{model}" does not fit in memory. Use a smaller model, int4 weights or another device.'
+            ) from None
         except (ValueError, RuntimeError) as error:
             raise DeviceError(f'the device could not load "{model}": {error}') from error
     except BaseException:

@@ -4,6 +4,7 @@ from transcribe.backends.device import BackendKind, Device, DeviceType
 from transcribe.backends.hookspecs import hookimpl
 from transcribe.backends.offer import BackendOffer, Unavailable, compiled_backend
 from transcribe.backends.policy import GraphPolicy, default_policy
+from transcribe.files import compiled_files
 from transcribe.ggml import DType
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "GraphPolicy",
     "Unavailable",
     "compiled_backend",
+    "compiled_files",
     "default_policy",
     "hookimpl",
 ]

@@ -1,4 +1,5 @@
 // Memory straight from the system: zero at first, and free of charge until it is touched.
+// This is all that the backend needs from the operating system.
 #pragma once
 
 #include <cstddef>

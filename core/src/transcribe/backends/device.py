@@ -1,9 +1,10 @@
 """Devices, and the kinds that they come in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 
-from transcribe.ggml import DeviceHandle
+from transcribe.ggml import Backend
 
 
 class DeviceType(IntEnum):
@@ -44,7 +45,7 @@ class Device:
     reason: str | None = None  # why it cannot be used, and what would fix that
     automatic: bool = True  # if not, it is used only when asked for by its full name
     stages: frozenset[str] | None = None  # the stages that it claims and is limited to
-    handle: DeviceHandle | None = field(default=None, compare=False, repr=False)
+    start: Callable[[int], Backend] | None = field(default=None, compare=False, repr=False)  # takes a number of threads
 
     @property
     def usable(self) -> bool:

@@ -1,6 +1,9 @@
 """All that core knows of the first-party plugins: how to install them."""
 
-INSTALL_COMMANDS = {"cpu": "pip install ."}
+INSTALL_COMMANDS = {
+    "cpu": "pip install .",
+    **{name: f'pip install ".[{name}]"' for name in ("cuda", "metal", "vulkan")},
+}
 
 
 def install_hint(plugin: str) -> str:

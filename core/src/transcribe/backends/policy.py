@@ -16,7 +16,7 @@ class GraphPolicy:
     key_type: DType  # of keys and values that are used at once
     self_cache_type: DType
     cross_cache_type: DType
-    batch_size: int  # windows that are decoded together
+    batch_size: int  # windows that are decoded together, if memory allows
 
 
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
@@ -30,7 +30,7 @@ GPU_POLICY = GraphPolicy(
     key_type=DType.F16,
     self_cache_type=DType.F16,
     cross_cache_type=DType.F16,
-    batch_size=16,
+    batch_size=64,
 )
 CPU_POLICY = replace(GPU_POLICY, convolution_type=DType.F32, key_type=DType.F32, batch_size=6)
 

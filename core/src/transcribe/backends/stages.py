@@ -38,7 +38,9 @@ class Runtime:
         self.teardown = Teardown()
         self.stages: dict[str, Stage] = {}
         try:
-            self._planner = Planner(device, find_devices(plugins, plugins_needed(device)), plugins, self._start)
+            self._planner = Planner(
+                device, find_devices(plugins, plugins_needed(device), thorough=False), plugins, self._start
+            )
         except BaseException:
             self.teardown.close()
             raise
@@ -69,9 +71,9 @@ class Runtime:
             backend.interrupt()
 
     def _start(self, device: Device) -> None:
-        if device.handle is None:
+        if device.start is None:
             raise DeviceError("no plugin offers it")
-        self._backends[device] = self.teardown.own(device.handle.start(self.threads), f"device {device}")
+        self._backends[device] = self.teardown.own(device.start(self.threads), f"device {device}")
 
 
 def _check_choices(weights: str, overrides: Mapping[str, Any]) -> None:

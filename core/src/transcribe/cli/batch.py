@@ -2,9 +2,9 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from transcribe.cli.console import Progress, emit, report_error, say
@@ -12,7 +12,7 @@ from transcribe.cli.inputs import STDIN, Input
 from transcribe.cli.outputs import Targets, write_output
 from transcribe.errors import AudioError, TranscribeError
 from transcribe.formats import format_result, text_line
-from transcribe.model import load
+from transcribe.model import Model, load
 from transcribe.pipeline.transcription import Transcription
 from transcribe.results import Result
 
@@ -29,12 +29,11 @@ class Batch:
         with load(**load_options) as model:
             recordings = [sys.stdin.buffer if item.name == STDIN else item.name for item, _ in self.work]
             transcriptions = model.transcribe_many(recordings, **options)
+            announce = cache(partial(say, f"Using {_describe(model)}"))  # once, when there is audio to use it on
             succeeded = True
             with Progress.shown(len(self.work)):
-                if Progress.bar or model.plan.primary.name != "cpu":
-                    say(f"Using {model.plan.primary}: {model.plan.primary.description}")
                 for done, (transcription, (item, targets)) in enumerate(zip(transcriptions, self.work, strict=True)):
-                    transcription.on_progress = partial(_show_progress, done, options.get("start", 0))
+                    transcription.on_progress = partial(_show_progress, announce, done, options.get("start", 0))
                     succeeded &= self._deliver(transcription, item, targets)
                     Progress.update(done + 1)
         return succeeded
@@ -81,5 +80,15 @@ class Batch:
         return stored
 
 
-def _show_progress(done: int, start: float, reached: float, expected: float | None) -> None:
+def _describe(model: Model) -> str:
+    used = dict.fromkeys(
+        d for stage, plan in model.plans.items() if stage != "vad" for d in (plan.weight_owner(stage), plan.primary)
+    )
+    return ", and ".join(f"{device}: {device.description}" for device in used)
+
+
+def _show_progress(
+    announce: Callable[[], None], done: int, start: float, reached: float, expected: float | None
+) -> None:
+    announce()
     Progress.update(done + (min(1, (reached - start) / (expected - start)) if expected and expected > start else 0))

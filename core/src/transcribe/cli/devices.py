@@ -16,11 +16,12 @@ def devices(as_json: bool) -> None:
 
     found = transcribe.devices()
     if as_json:
-        fields = ("name", "plugin", "usable", "reason", "description", "memory")
+        fields = ("name", "plugin", "usable", "reason", "automatic", "description", "memory")
         emit(json.dumps([{name: getattr(d, name) for name in fields} | {"kind": d.kind.label} for d in found]) + "\n")
     else:
         for device in found:
             about = device.description if device.usable else f"not usable: {device.reason}"
-            emit(f"{device.name:<12} {device.kind.label:<8} {about}\n")
+            about += "" if device.automatic or not device.usable else " (used only when named)"
+            emit(f"{device.name:<16} {device.kind.label:<8} {about}\n")
     if not found:
         say(f"There are no devices, because no plugin is installed. {install_hint('cpu')}")

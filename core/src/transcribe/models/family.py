@@ -46,6 +46,12 @@ class Hypothesis:
 class Decoder(Protocol):
     """Decodes windows together. Each has a slot, which holds all that is particular to it."""
 
+    @property
+    def capacity(self) -> int: ...
+
+    def shrink(self) -> bool:
+        """With no slot in use, gives up memory by having fewer slots. Returns False if there is only one."""
+
     def has_room(self, request: Request) -> bool: ...
 
     def admit(self, encoding: Encoding, request: Request) -> int:

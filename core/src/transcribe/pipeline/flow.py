@@ -62,7 +62,6 @@ class Pipeline:
     family: Family
     detector: VoiceDetector
     worker: Worker
-    batch_size: int
 
     def run(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
         """Yields Opened, then Reached and Segment events, then Ended, for each recording."""
@@ -76,7 +75,7 @@ class Pipeline:
         items = (item for audio in recordings for item in self._begin(audio, options, listener))
         try:
             with closing(items):
-                yield from _in_order(items, self.batch_size + SPARE_WINDOWS)
+                yield from _in_order(items, self.family.decoder.capacity + SPARE_WINDOWS)
         finally:
             for future in list(futures):
                 future.cancel()

@@ -38,7 +38,7 @@ class Worker:
         self._family, self._runtime = family, runtime
         self._inbox: SimpleQueue[Decoding | Call | None] = SimpleQueue()
         self._waiting: deque[Decoding] = deque()
-        self._decoding: dict[int, Future[Hypothesis]] = {}
+        self._decoding: dict[int, Decoding] = {}
         self._stopping = False
         self._process = os.getpid()
         self._thread = threading.Thread(target=self._run, name="transcribe-worker", daemon=True)
@@ -80,8 +80,11 @@ class Worker:
             try:
                 self._advance()
             except Exception as error:
-                self._fail_all(self._explain(error))
+                self._put_back()
+                if not (isinstance(error, MemoryError) and self._family.decoder.shrink()):
+                    self._fail_all(self._explain(error))
         self._collect(block=False)
+        self._put_back()
         self._fail_all(TranscribeError(CLOSED))
         self._runtime.teardown.close()
 
@@ -98,28 +101,30 @@ class Worker:
 
     def _advance(self) -> None:
         decoder = self._family.decoder
-        for slot in [slot for slot, future in self._decoding.items() if future.cancelled()]:
+        for slot in [slot for slot, job in self._decoding.items() if job.future.cancelled()]:
             self._retire(slot)
         if self._waiting and self._waiting[0].future.cancelled():
             self._waiting.popleft()
         elif self._waiting and decoder.has_room(self._waiting[0].request):
             job = self._waiting[0]
-            self._decoding[decoder.admit(self._family.encode(job.features), job.request)] = job.future
+            self._decoding[decoder.admit(self._family.encode(job.features), job.request)] = job
             self._waiting.popleft()
         elif self._decoding:
             for slot, hypothesis in decoder.step().items():
                 with suppress(InvalidStateError):
-                    self._retire(slot).set_result(hypothesis)
+                    self._retire(slot).future.set_result(hypothesis)
 
-    def _retire(self, slot: int) -> Future[Hypothesis]:
+    def _retire(self, slot: int) -> Decoding:
         self._family.decoder.retire(slot)
         return self._decoding.pop(slot)
 
+    def _put_back(self) -> None:
+        self._waiting.extendleft(self._retire(slot) for slot in reversed(list(self._decoding)))
+
     def _fail_all(self, error: Exception) -> None:
-        for future in [*map(self._retire, list(self._decoding)), *(job.future for job in self._waiting)]:
+        while self._waiting:
             with suppress(InvalidStateError):
-                future.set_exception(error)
-        self._waiting.clear()
+                self._waiting.popleft().future.set_exception(error)
 
     def _explain(self, error: Exception) -> TranscribeError:
         cause = "it is out of memory. Use a smaller model or batch size." if isinstance(error, MemoryError) else error

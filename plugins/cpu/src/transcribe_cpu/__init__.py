@@ -21,9 +21,13 @@ PRIORITY = -100  # every other plugin's policy comes first
 def transcribe_backends() -> BackendOffer | Unavailable:
     variant = os.environ.get("TRANSCRIBE_CPU_VARIANT")
     offer = compiled_backend(__name__, variant or "*")
-    if variant and isinstance(offer, Unavailable):
-        return replace(offer, fix="Unset TRANSCRIBE_CPU_VARIANT, or set it to a variant that this build has.")
-    return offer
+    if isinstance(offer, BackendOffer):
+        return replace(offer, trusted=True)
+    return (
+        replace(offer, fix="Unset TRANSCRIBE_CPU_VARIANT, or set it to a variant that this build has.")
+        if variant
+        else offer
+    )
 
 
 @hookimpl

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transcribe.backends.stages import Stage
-from transcribe.ggml import DType, Store, Teardown, Tensor, graph_input
+from transcribe.ggml import DType, Tensor, graph_input
 from transcribe.models.family import Encoding, Hypothesis, Request
 from transcribe.models.whisper.alignment import token_spans
+from transcribe.models.whisper.caches import Caches
 from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import Heads, choose_heads
 from transcribe.models.whisper.network import Memory, TextDecoder
@@ -18,8 +19,6 @@ from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import Feed, Found, Search, prompt_tokens, search
 from transcribe.models.whisper.segments import read_segments
 from transcribe.models.whisper.vocabulary import Vocabulary
-
-ENTRY_MULTIPLE = 256  # GPUs' attention kernels are fastest on this many keys
 
 
 def bucket(count: int) -> int:
@@ -49,21 +48,24 @@ class WhisperDecoder:
     def __init__(self, network: TextDecoder, config: WhisperConfig, vocabulary: Vocabulary, stage: Stage) -> None:
         self._network, self._config, self._vocabulary, self._stage = network, config, vocabulary, stage
         self._slots: dict[int, Slot] = {}
-        self._capacity = stage.policy.batch_size
-        self._audio = self._new_cache(config.encoder_positions, stage.policy.cross_cache_type, stage.teardown)
-        self._past: list[Tensor] = []
-        self._past_teardown = stage.teardown.scope()
-        self._beams = self._entries = 0  # that the self-attention cache has room for, in each slot
+        self._caches = Caches(config, stage)
+
+    @property
+    def capacity(self) -> int:
+        return self._caches.slots
+
+    def shrink(self) -> bool:
+        return self._caches.shrink()
 
     def has_room(self, request: Request) -> bool:
-        return not self._slots or (len(self._slots) < self._capacity and request.options.beam_size <= self._beams)
+        return not self._slots or (len(self._slots) < self.capacity and request.options.beam_size <= self._caches.beams)
 
     def admit(self, encoding: Encoding, request: Request) -> int:
         options = request.options
-        if not self._slots and options.beam_size != self._beams:
-            self._make_room_for(options.beam_size)
-        index = min(set(range(self._capacity)) - self._slots.keys())
-        for cache, pairs in zip(self._audio, encoding, strict=True):
+        if not self._slots and options.beam_size != self._caches.beams:
+            self._caches.allocate(options.beam_size)
+        index = min(set(range(self.capacity)) - self._slots.keys())
+        for cache, pairs in zip(self._caches.audio, encoding, strict=True):
             cache.write_part(index, pairs)
         running = search(self._config, request, prompt_tokens(options, self._config, self._vocabulary))
         heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
@@ -77,7 +79,7 @@ class WhisperDecoder:
                 slot.feed = slot.search.send(())
         beams = max(slot.request.options.beam_size for slot in self._slots.values())
         layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
-        shape = StepShape(range(min(bucket(max(self._slots) + 1), self._capacity)), beams, beams, layers)
+        shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), beams, beams, layers)
         best, text, special, *queries = (t.numpy().reshape(len(shape.slots), beams, -1) for t in self._run(shape))
         text_tokens, text_probabilities = best.tolist(), text.tolist()
 
@@ -104,7 +106,7 @@ class WhisperDecoder:
         if slot.heads:
             stacked = np.array([slot.queries[entry] for entry in beam.entries]).swapaxes(0, 1)
             queries = dict(zip(slot.heads, stacked, strict=True))
-            spans = token_spans(queries, self._audio, index, slot.heads, slot.request.seconds, self._stage)
+            spans = token_spans(queries, self._caches.audio, index, slot.heads, slot.request.seconds, self._stage)
         return Hypothesis(
             segments=tuple(read_segments(found, spans, slot.request.seconds, self._config, self._vocabulary)),
             language=found.language,
@@ -114,30 +116,14 @@ class WhisperDecoder:
             tokens=beam.tokens,
         )
 
-    def _make_room_for(self, beams: int) -> None:
-        self._stage.graphs.clear()
-        self._past_teardown.close()
-        self._past_teardown, self._beams = self._stage.teardown.scope(), 0
-        # Rows that only fill out a batch write to the last entry, which nothing reads.
-        self._entries = (beams * self._config.decoder_positions // ENTRY_MULTIPLE + 1) * ENTRY_MULTIPLE
-        self._past = self._new_cache(self._entries, self._stage.policy.self_cache_type, self._past_teardown)
-        self._beams = beams
-
-    def _new_cache(self, entries: int, dtype: DType, teardown: Teardown) -> list[Tensor]:
-        config, store = self._config, Store(teardown)
-        shape = (self._capacity, 2 * config.heads, entries, config.head_size)
-        layers = [store.new(shape, dtype) for _ in range(config.decoder_layers)]
-        store.allocate_zeros(self._stage.cache_backend)
-        return layers
-
     def _run(self, shape: StepShape) -> Sequence[Tensor]:
         return self._stage.graphs.get(self._build, shape).run(self._inputs(shape))
 
     def _inputs(self, shape: StepShape) -> Mapping[str, NDArray[Any]]:
         grid = (len(shape.slots), 1, shape.rows)
         tokens, positions = np.zeros((2, len(shape.slots), shape.rows), np.int32)
-        entries = np.full(grid, self._entries - 1, np.int32)
-        past_mask = np.full((*grid, self._entries), -np.inf, np.float16)
+        entries = np.full(grid, self._caches.entries - 1, np.int32)
+        past_mask = np.full((*grid, self._caches.entries), -np.inf, np.float16)
         audio_mask = np.full((*grid, self._config.encoder_positions), -np.inf, np.float16)
         past_mask[..., 0] = audio_mask[..., 0] = 0  # a row that sees nothing would be NaN
         for at, index in enumerate(shape.slots):
@@ -153,10 +139,10 @@ class WhisperDecoder:
         count, grid = len(shape.slots) * shape.rows, (len(shape.slots), 1, shape.rows)
         tokens, positions = (graph_input(name, grid[::2], DType.I32) for name in ("tokens", "positions"))
         entries = graph_input("entries", grid, DType.I32)
-        past_mask = graph_input("past", (*grid, self._entries), DType.F16)
+        past_mask = graph_input("past", (*grid, self._caches.entries), DType.F16)
         audio_mask = graph_input("audio", (*grid, config.encoder_positions), DType.F16)
-        past = [Memory(cache[slots], past_mask, entries) for cache in self._past]
-        audio = [Memory(cache[slots], audio_mask) for cache in self._audio]
+        past = [Memory(cache[slots], past_mask, entries) for cache in self._caches.past]
+        audio = [Memory(cache[slots], audio_mask) for cache in self._caches.audio]
         hidden, queries = self._network(tokens, positions, past, audio)
         if not shape.candidates:
             return [hidden]

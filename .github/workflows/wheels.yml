@@ -1,0 +1,42 @@
+name: wheels
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  wheels:
+    name: ${{ matrix.plugin }} on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    strategy:
+      fail-fast: false
+      matrix:
+        plugin: [cpu, vulkan]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
+        include:
+          - { plugin: cpu, os: macos-14 }
+          - { plugin: metal, os: macos-14 }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/wheel
+        with:
+          plugin: ${{ matrix.plugin }}
+
+  # Every architecture from Turing to Blackwell takes hours.
+  cuda:
+    name: cuda on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 360
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/wheel
+        with:
+          plugin: cuda

@@ -1,0 +1,58 @@
+"""The decoder's attention caches, with as many slots as memory allows."""
+
+import logging
+
+from transcribe.backends.stages import Stage
+from transcribe.ggml import DType, Store, Tensor
+from transcribe.ggml.dtypes import Shape
+from transcribe.models.whisper.config import WhisperConfig
+
+logger = logging.getLogger(__name__)
+
+ENTRY_MULTIPLE = 256  # GPUs' attention kernels are fastest on this many keys
+MEMORY_SHARE = 0.6  # of what is free; the rest is for graphs and the driver
+
+
+class Caches:
+    """Each of `audio` and `past` has a (slots, 2 * heads, entries, size) tensor for each layer."""
+
+    def __init__(self, config: WhisperConfig, stage: Stage) -> None:
+        self._config, self._stage = config, stage
+        self._teardown = stage.teardown.scope()
+        self.audio: list[Tensor] = []
+        self.past: list[Tensor] = []
+        self.beams = self.entries = 0  # that `past` has room for, in each slot
+        self.slots = self._most_slots = stage.policy.batch_size
+
+    def allocate(self, beams: int) -> None:
+        self._free()
+        # Rows that only fill out a batch write to the last entry, which nothing reads.
+        self.entries = (beams * self._config.decoder_positions // ENTRY_MULTIPLE + 1) * ENTRY_MULTIPLE
+        policy, layers = self._stage.policy, range(self._config.decoder_layers)
+        kinds = [(self._config.encoder_positions, policy.cross_cache_type), (self.entries, policy.self_cache_type)]
+        self.slots = self._affordable(kinds)
+        store = Store(self._teardown)
+        self.audio, self.past = ([store.new(self._shape(self.slots, n), dtype) for _ in layers] for n, dtype in kinds)
+        store.allocate_zeros(self._stage.cache_backend)
+        self.beams = beams
+
+    def shrink(self) -> bool:
+        if self.slots == 1:
+            return False
+        self._free()
+        self.slots = self._most_slots = self.slots // 2
+        logger.warning("%s ran out of memory, so the batch size is now %d", self._stage.plan.primary, self.slots)
+        return True
+
+    def _affordable(self, kinds: list[tuple[int, DType]]) -> int:
+        slot = self._config.decoder_layers * sum(dtype.size_of(self._shape(1, n)) for n, dtype in kinds)
+        free = self._stage.cache_backend.free_memory()  # zero if the device does not say
+        return max(1, min(self._most_slots, int(MEMORY_SHARE * free / slot))) if free else self._most_slots
+
+    def _shape(self, slots: int, entries: int) -> Shape:
+        return slots, 2 * self._config.heads, entries, self._config.head_size
+
+    def _free(self) -> None:
+        self._stage.graphs.clear()
+        self._teardown.close()
+        self._teardown, self.beams = self._stage.teardown.scope(), 0

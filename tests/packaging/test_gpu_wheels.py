@@ -1,0 +1,102 @@
+"""The Vulkan plugin on Mesa's software device, and the CUDA plugin without a GPU."""
+
+import ctypes.util
+import json
+import os
+import shutil
+
+import pytest
+
+from speech_data import SAMPLE, SAMPLE_TEXT, error_rate
+
+pytestmark = pytest.mark.packaging
+
+
+@pytest.fixture(scope="module")
+def with_vulkan(wheelhouse, build_wheel, new_environment):
+    if not shutil.which("glslc") and not os.environ.get("CI"):
+        pytest.skip("needs the Vulkan toolchain")
+    environment = new_environment()
+    environment.install("transcribe-vulkan", wheelhouse, build_wheel("plugins/vulkan").parent)
+    return environment
+
+
+def devices(environment, **variables):
+    return {
+        row["name"]: row for row in json.loads(environment.run("transcribe", "devices", "--json", **variables).stdout)
+    }
+
+
+def test_a_software_device_is_listed_and_not_chosen(with_vulkan):
+    software = devices(with_vulkan)["vulkan:software"]
+    assert (software["kind"], software["usable"], software["automatic"]) == ("vulkan", True, False)
+    assert "Using vulkan:software" not in with_vulkan.run("transcribe", "-m", "tiny", SAMPLE).stderr
+
+
+def test_a_missing_driver_is_named(with_vulkan, tmp_path):
+    hidden = dict.fromkeys(("VK_ICD_FILENAMES", "VK_DRIVER_FILES"), str(tmp_path / "none.json"))
+    assert devices(with_vulkan, **hidden)["vulkan"]["reason"].startswith("no driver")
+
+
+ON_VULKAN = f"""
+import json, sys, transcribe.cli, transcribe.model
+close = transcribe.model.Model.close
+
+def used(stage):
+    positions = {{at for graph in stage.graphs.graphs() for _, at in graph.placement()}}
+    return [stage.plan.scheduler_list[at].name for at in positions]
+
+def report(model):
+    stages = model._pipeline.worker._runtime.stages
+    print(json.dumps({{name: used(stage) for name, stage in stages.items()}}), file=sys.stderr)
+    close(model)
+
+transcribe.model.Model.close = report
+sys.argv[1:] = ["-m", "tiny", "-d", "vulkan:software", "-f", "json", "--word-timestamps", {str(SAMPLE)!r}]
+transcribe.cli.main()
+"""
+
+
+def test_every_node_runs_on_vulkan_and_gives_the_cpus_words(with_vulkan, tiny):
+    done = with_vulkan.run("python", "-c", ON_VULKAN)
+    assert done.returncode == 0, done.stderr
+    assert "Using vulkan:software" in done.stderr
+    placement = json.loads(done.stderr.splitlines()[-1])
+    assert placement == {"encoder": ["vulkan:software"], "decoder": ["vulkan:software"], "vad": ["cpu"]}
+    heard, on_cpu = json.loads(done.stdout), tiny.transcribe(SAMPLE, word_timestamps=True)
+    assert error_rate(on_cpu.text, heard["text"]) == 0
+    starts = [word["start"] for segment in heard["segments"] for word in segment["words"]]
+    assert starts == pytest.approx([word.start for segment in on_cpu.segments for word in segment.words], abs=0.1)
+
+
+OPEN_CUDA = """
+from transcribe import ggml
+from transcribe.plugin import compiled_backend
+from transcribe_cuda import system
+offer = compiled_backend("transcribe_cuda")
+print(system.open_runtime(), offer.abi == ggml.ABI, ggml.list_devices(str(offer.libraries[0])))
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcublas.so" in line})
+"""
+
+
+@pytest.mark.cuda
+@pytest.mark.timeout(7200)
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="is about a machine without the driver")
+def test_cuda_installs_beside_vulkan_loads_and_reports_the_missing_driver(
+    with_vulkan, wheelhouse, build_wheel, tmp_path
+):
+    wheel = build_wheel("plugins/cuda")
+    with_vulkan.pip("download", "-q", "--dest", tmp_path, wheel, *wheelhouse.glob("transcribe_*.whl"))
+    with_vulkan.install("transcribe-cuda", tmp_path)
+    opened, cublas = with_vulkan.run("python", "-c", OPEN_CUDA).stdout.splitlines()
+    assert opened == "None True []"
+    assert cublas.startswith(str(with_vulkan.folder))
+
+    assert list(devices(with_vulkan)) == ["cuda", "vulkan:software", "cpu"]
+    refused = with_vulkan.run("transcribe", "-m", "tiny", "-d", "cuda", SAMPLE)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr.startswith('error: device "cuda" is not available: no driver')
+
+    with_vulkan.pip("uninstall", "-y", "transcribe-cuda")
+    assert [name for name, row in devices(with_vulkan).items() if row["usable"]] == ["vulkan:software", "cpu"]
+    assert error_rate(SAMPLE_TEXT, with_vulkan.run("transcribe", "-m", "tiny", SAMPLE).stdout) == 0
