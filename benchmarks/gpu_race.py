@@ -105,6 +105,7 @@ def main() -> None:
     for name, default in {"windows": 128, "tokens": 100, "batch-size": 64, "rounds": 2}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
+    transformers.logging.set_verbosity_error()
     windows = np.random.default_rng(0).normal(0, 0.1, (args.windows, 30 * 16000)).astype(np.float32)
     with tempfile.TemporaryDirectory() as folder:
         model = random_model(Path(folder), args.shape, args.tokens)

@@ -50,10 +50,10 @@ struct Backend {
 struct Context {
     ggml_context * raw = nullptr;
     ggml_backend_buffer_t buffer = nullptr;
-    std::unique_ptr<py::buffer_info> borrowed;       // the memory that `buffer` wraps, if it is not its own
-    std::set<std::shared_ptr<Context>> sources;      // other contexts whose tensors this one's nodes read
-    std::map<const ggml_tensor *, int64_t> limits;   // for inputs used as row numbers: values must be below this
-    size_t references = 0;                           // an upper bound on the nodes and leaves of a graph
+    std::unique_ptr<py::buffer_info> borrowed;      // the memory that `buffer` wraps, if it is not its own
+    std::set<std::shared_ptr<Context>> sources;     // other contexts whose tensors this one's nodes read
+    std::map<const ggml_tensor *, int64_t> limits;  // for inputs used as row numbers: values must be below this
+    size_t references = 0;                          // an upper bound on the nodes and leaves of a graph
     void free();
 };
 

@@ -67,7 +67,7 @@ ggml_tensor * mask_for(Graph graph, Optional node, int64_t keys, const ggml_tens
 }
 
 ggml_tensor * linear(Graph graph, const Node & weight_node, const Node & x_node) {
-    ggml_tensor * weight = use(graph, weight_node), * x = floats(graph, x_node);
+    ggml_tensor *weight = use(graph, weight_node), *x = floats(graph, x_node);
     require(holds_reals(weight), "a weight must hold real numbers in contiguous rows");
     require(weight->ne[0] == x->ne[0], "the operands' last axes differ");
     require(x->ne[2] % weight->ne[2] == 0 && x->ne[3] % weight->ne[3] == 0, "the weight does not broadcast");
@@ -80,7 +80,7 @@ ggml_tensor * linear(Graph graph, const Node & weight_node, const Node & x_node)
 
 ggml_tensor * attention(Graph graph, const Node & q_node, const Node & k_node, const Node & v_node, Optional mask,
                         float scale, bool exact) {
-    ggml_tensor * q = floats(graph, q_node), * k = use(graph, k_node), * v = use(graph, v_node);
+    ggml_tensor *q = floats(graph, q_node), *k = use(graph, k_node), *v = use(graph, v_node);
     require(k->type == v->type && is_one_of(k, {GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q8_0}),
             "keys and values must both be f32, f16 or q8_0");
     require(has_dense_rows(k) && has_dense_rows(v) && ggml_are_same_shape(k, v), "keys and values must have one shape");
@@ -101,7 +101,8 @@ ggml_tensor * view(Graph graph, const Node & node, const Extents & extents, cons
         if (axis > 0) end += double(extents[axis] - 1) * strides[axis];
     }
     require(end <= size, "the view reaches outside its tensor");
-    return ggml_view_4d(graph->raw, x, extents[0], extents[1], extents[2], extents[3], strides[1], strides[2], strides[3], offset);
+    return ggml_view_4d(graph->raw, x, extents[0], extents[1], extents[2], extents[3], strides[1], strides[2],
+                        strides[3], offset);
 }
 
 ggml_tensor * cast(Graph graph, const Node & node, int to) {
@@ -127,7 +128,8 @@ ggml_tensor * set_rows(Graph graph, const Node & table_node, const Node & values
 // Registers a function that returns a raw tensor as one that returns a Node.
 template <class... Arguments>
 void define(py::module_ & module, const char * name, ggml_tensor * (*build)(Graph, Arguments...)) {
-    module.def(name, [build](Graph graph, Arguments... arguments) { return Node{graph, build(graph, arguments...)}; }, Checked());
+    module.def(name, [build](Graph graph, Arguments... arguments) { return Node{graph, build(graph, arguments...)}; },
+               Checked());
 }
 
 template <auto Op>
@@ -144,7 +146,10 @@ ggml_tensor * binary(Graph graph, const Node & a, const Node & b) {
 }  // namespace
 
 void bind_ops(py::module_ & module) {
-    define(module, "input", +[](Graph g, const Node & x) { ggml_set_input(use(g, x)); return x.raw; });
+    define(module, "input", +[](Graph g, const Node & x) {
+        ggml_set_input(use(g, x));
+        return x.raw;
+    });
     define(module, "add", binary<ggml_add>);
     define(module, "mul", binary<ggml_mul>);
     define(module, "gelu", unary<ggml_gelu_erf>);
@@ -170,7 +175,8 @@ void bind_ops(py::module_ & module) {
     });
     define(module, "top", +[](Graph g, const Node & node, int count) {
         ggml_tensor * x = dense_floats(g, node);
-        require(ggml_is_matrix(x) && count >= 1 && count <= x->ne[0], "expected a matrix with at least that many columns");
+        require(ggml_is_matrix(x) && count >= 1 && count <= x->ne[0],
+                "expected a matrix with at least that many columns");
         return count == 1 ? ggml_argmax(g->raw, x) : ggml_top_k(g->raw, x, count);
     });
     define(module, "pad_rows", +[](Graph g, const Node & x, int before, int after) {
@@ -184,7 +190,8 @@ void bind_ops(py::module_ & module) {
     define(module, "reshape", +[](Graph g, const Node & node, const Extents & e) {
         ggml_tensor * x = use(g, node);
         require(*std::min_element(e.begin(), e.end()) > 0 && double(e[0]) * e[1] * e[2] * e[3] == ggml_nelements(x) &&
-                    e[0] % ggml_blck_size(x->type) == 0, "the new shape does not hold the same elements");
+                    e[0] % ggml_blck_size(x->type) == 0,
+                "the new shape does not hold the same elements");
         return ggml_reshape_4d(g->raw, x, e[0], e[1], e[2], e[3]);
     });
     define(module, "permute", +[](Graph g, const Node & x, const std::array<int, 4> & to) {

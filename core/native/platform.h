@@ -5,6 +5,7 @@
 #include <string>
 
 #if defined(_WIN32)
+#undef NOMINMAX
 #define NOMINMAX
 #include <windows.h>
 

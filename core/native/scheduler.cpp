@@ -38,7 +38,8 @@ void allocate(Scheduler & self) {
 void run(Scheduler & self) {
     const ggml_status status = ggml_backend_sched_graph_compute(ready(self), self.graph);
     if (status == GGML_STATUS_ALLOC_FAILED) out_of_memory();
-    if (status != GGML_STATUS_SUCCESS) throw std::runtime_error(std::string(ggml_status_to_string(status)) + " " + take_log());
+    if (status != GGML_STATUS_SUCCESS)
+        throw std::runtime_error(std::string(ggml_status_to_string(status)) + " " + take_log());
 }
 
 size_t memory(const Scheduler & self) {

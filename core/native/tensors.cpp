@@ -19,7 +19,8 @@ ggml_type checked_type(int type) {
 std::shared_ptr<Context> new_context(size_t tensors) {
     require(tensors <= 1 << 20, "too many tensors");
     auto context = std::make_shared<Context>();
-    context->raw = ggml_init({tensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(4 * tensors, false), nullptr, true});
+    context->raw =
+        ggml_init({tensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(4 * tensors, false), nullptr, true});
     return context;
 }
 
@@ -48,7 +49,8 @@ ggml_backend_buffer_type_t find_buffer_type(ggml_backend_t backend, const std::o
 
 void allocate(Context & context, const Backend & backend, const std::optional<std::string> & type, bool weights) {
     require(!context.buffer, "already allocated");
-    context.buffer = ggml_backend_alloc_ctx_tensors_from_buft(alive(context.raw), find_buffer_type(alive(backend.raw), type));
+    context.buffer =
+        ggml_backend_alloc_ctx_tensors_from_buft(alive(context.raw), find_buffer_type(alive(backend.raw), type));
     if (!context.buffer) out_of_memory();
     if (weights) {
         ggml_backend_buffer_set_usage(context.buffer, GGML_BACKEND_BUFFER_USAGE_WEIGHTS);
@@ -147,7 +149,8 @@ void convert(const py::buffer & source, int from, const py::buffer & target, int
         } else {
             reader.to_float(bytes, values.data(), width);
         }
-        ggml_quantize_chunk(ggml_type(to), values.data(), static_cast<char *>(out.ptr) + row * out_row, 0, 1, width, nullptr);
+        ggml_quantize_chunk(ggml_type(to), values.data(), static_cast<char *>(out.ptr) + row * out_row, 0, 1, width,
+                            nullptr);
     }
 }
 
@@ -156,8 +159,16 @@ void convert(const py::buffer & source, int from, const py::buffer & target, int
 void bind_tensors(py::module_ & module) {
     py::class_<Node>(module, "Node")
         .def_property_readonly("type", [](const Node & n) { return int(n.get()->type); })
-        .def_property_readonly("extents", [](const Node & n) { auto e = n.get()->ne; return Extents{e[0], e[1], e[2], e[3]}; })
-        .def_property_readonly("strides", [](const Node & n) { auto s = n.get()->nb; return std::array{s[0], s[1], s[2], s[3]}; })
+        .def_property_readonly("extents",
+                               [](const Node & n) {
+        auto e = n.get()->ne;
+        return Extents{e[0], e[1], e[2], e[3]};
+    })
+        .def_property_readonly("strides",
+                               [](const Node & n) {
+        auto s = n.get()->nb;
+        return std::array{s[0], s[1], s[2], s[3]};
+    })
         .def_property_readonly("contiguous", [](const Node & n) { return ggml_is_contiguous(n.get()); })
         .def("write", &write, Checked())
         .def("read", &read, Checked())
@@ -169,9 +180,8 @@ void bind_tensors(py::module_ & module) {
         .def("borrow", &borrow, Checked())
         .def("free", &Context::free, Checked());
     module.def("convert", &convert, Checked());
-    module.def("block_layout", [](int type) {
-        return std::pair(ggml_blck_size(checked_type(type)), ggml_type_size(ggml_type(type)));
-    });
+    module.def("block_layout",
+               [](int type) { return std::pair(ggml_blck_size(checked_type(type)), ggml_type_size(ggml_type(type))); });
 }
 
 }  // namespace transcribe

@@ -42,7 +42,7 @@ function(add_variant name)
   set_target_properties(stock-${name} score-${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
   transcribe_add_backend(${name} PACKAGE transcribe_cpu SOURCES ${tuned_sources})
-  target_compile_definitions(${name} PRIVATE VARIANT="${name}")
+  target_compile_definitions(${name} PRIVATE TUNED_VARIANT="${name}")
   target_compile_options(${name} PRIVATE ${arg_FLAGS} -Wall -Wextra -fno-math-errno -fno-strict-aliasing)
   target_link_libraries(${name} PRIVATE stock-${name} score-${name})
   foreach(target stock-${name} ${name})

@@ -83,6 +83,8 @@ def test_an_input_is_never_overwritten(run, tmp_path):
     (tmp_path / "link.txt").symlink_to("talk.txt")
     for output in ("talk.txt", "link.txt", "."):
         assert "would be overwritten" in run("talk.txt", "-o", output).stderr
+    with (tmp_path / "talk.txt").open() as redirected:
+        assert "would be overwritten" in run("-", "-o", "talk.txt", stdin=redirected).stderr
     assert (tmp_path / "talk.txt").read_bytes() == SAMPLE.read_bytes()
 
 

@@ -8,18 +8,22 @@ namespace {
 constexpr int kMostQueries = kLanes == 16 ? 5 : 2;  // as many as have registers for their sums
 constexpr int kPart = 32;                           // values that share a scale
 constexpr int kPartVectors = kPart / kLanes, kParts = kHeadSize / kPart;
-constexpr uint16_t kHidden = 0xfc00;                // minus infinity in f16
+constexpr uint16_t kHidden = 0xfc00;  // minus infinity in f16
 constexpr int kRowsAhead = 32;
 
 struct FloatRow {
     static constexpr int size = kHeadSize * 4;
-    static Floats vector(const char * row, int part, int i) { return load<Floats>(row + (part * kPart + i * kLanes) * 4); }
+    static Floats vector(const char * row, int part, int i) {
+        return load<Floats>(row + (part * kPart + i * kLanes) * 4);
+    }
     static float scale(const char *, int) { return 1; }
 };
 
 struct HalfRow {
     static constexpr int size = kHeadSize * 2;
-    static Floats vector(const char * row, int part, int i) { return load_halves(row + (part * kPart + i * kLanes) * 2); }
+    static Floats vector(const char * row, int part, int i) {
+        return load_halves(row + (part * kPart + i * kLanes) * 2);
+    }
     static float scale(const char *, int) { return 1; }
 };
 

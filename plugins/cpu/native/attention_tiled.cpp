@@ -39,14 +39,15 @@ struct Rows {
     Floats at(int64_t row, int vector) const { return load<Floats>(data + row * stride + vector * sizeof(Floats)); }
     // Rows are too far apart for the processor to see what comes next.
     void prefetch(int64_t row) const {
-        for (size_t line = 0; line < kHeadSize * sizeof(float); line += kCacheLine) __builtin_prefetch(data + row * stride + line);
+        for (size_t line = 0; line < kHeadSize * sizeof(float); line += kCacheLine)
+            __builtin_prefetch(data + row * stride + line);
     }
     // Any vector near the mean serves, so a sample of the rows is enough.
     void estimate_mean(Floats * mean) const {
         const int64_t step = ceil_div(count, 128);
         std::fill_n(mean, kHeadVectors, Floats{});
         for (int64_t row = 0; row < count; row += step) {
-            UNROLLED for (int i = 0; i < kHeadVectors; ++i) mean[i] += at(row, i) * (1.f / ceil_div(count, step));
+        UNROLLED for (int i = 0; i < kHeadVectors; ++i) mean[i] += at(row, i) * (1.f / ceil_div(count, step));
         }
     }
     QuantizedRow quantize_centred(int64_t row, const Floats * mean, Floats * centred, int8_t * to, int limit) const {

@@ -16,14 +16,17 @@ ggml_backend_dev_t stock_device() { return ggml_backend_reg_dev_get(ggml_backend
 Executor & executor(ggml_backend_t backend) { return *static_cast<Executor *>(backend->context); }
 
 ggml_backend_t start(ggml_backend_dev_t device, const char *) {
-    static ggml_guid guid = {0x7c, 0x1e, 0x52, 0x9b, 0x40, 0xd3, 0x4a, 0x6f, 0x88, 0x25, 0xe1, 0x0c, 0x93, 0x5d, 0xb7, 0x66};
+    static ggml_guid guid = {0x7c, 0x1e, 0x52, 0x9b, 0x40, 0xd3, 0x4a, 0x6f,
+                             0x88, 0x25, 0xe1, 0x0c, 0x93, 0x5d, 0xb7, 0x66};
     ggml_backend_i interface{};
     interface.get_name = [](ggml_backend_t) { return "CPU"; };
     interface.free = [](ggml_backend_t backend) {
         delete &executor(backend);
         delete backend;
     };
-    interface.graph_compute = [](ggml_backend_t backend, ggml_cgraph * graph) { return executor(backend).compute(graph); };
+    interface.graph_compute = [](ggml_backend_t backend, ggml_cgraph * graph) {
+        return executor(backend).compute(graph);
+    };
     return new ggml_backend{&guid, interface, device, new Executor};
 }
 
@@ -32,7 +35,8 @@ bool supports_op(ggml_backend_dev_t, const ggml_tensor * op) {
     for (int i = 0; i < GGML_MAX_SRC; ++i) {
         const ggml_tensor * weight = op->src[i];
         if (!packed_weight(weight)) continue;
-        return op->op == GGML_OP_MUL_MAT && i == 0 && !weight->view_src && ggml_is_matrix(weight) && has_float_rows(op->src[1]);
+        return op->op == GGML_OP_MUL_MAT && i == 0 && !weight->view_src && ggml_is_matrix(weight) &&
+               has_float_rows(op->src[1]);
     }
     return ggml_backend_dev_supports_op(stock_device(), op);
 }
@@ -42,7 +46,8 @@ ggml_backend_dev_t get_device(ggml_backend_reg_t registry, size_t) {
         ggml_backend_device tuned = *stock_device();
         tuned.reg = registry;
         tuned.iface.get_description = [](ggml_backend_dev_t) {
-            static const std::string text = std::string(ggml_backend_dev_description(stock_device())) + " (" VARIANT ")";
+            static const std::string text =
+                std::string(ggml_backend_dev_description(stock_device())) + " (" TUNED_VARIANT ")";
             return text.c_str();
         };
         tuned.iface.get_props = [](ggml_backend_dev_t self, ggml_backend_dev_props * about) {
@@ -64,7 +69,8 @@ void * find_extension(ggml_backend_reg_t, const char * text) {
     const std::string_view name = text;
     if (name == "ggml_backend_dev_get_extra_bufts") return reinterpret_cast<void *>(packed_buffer_types);
     if (name == "ggml_backend_set_n_threads") {
-        return reinterpret_cast<void *>(+[](ggml_backend_t backend, int threads) { executor(backend).set_threads(threads); });
+        return reinterpret_cast<void *>(
+            +[](ggml_backend_t backend, int threads) { executor(backend).set_threads(threads); });
     }
     if (name == "ggml_backend_set_abort_callback") {
         return reinterpret_cast<void *>(+[](ggml_backend_t backend, ggml_abort_callback callback, void * data) {
@@ -75,10 +81,10 @@ void * find_extension(ggml_backend_reg_t, const char * text) {
 }
 
 ggml_backend_reg_t registry() {
-    static ggml_backend_reg registry = {
-        GGML_BACKEND_API_VERSION,
-        {[](ggml_backend_reg_t) { return "CPU"; }, [](ggml_backend_reg_t) -> size_t { return 1; }, get_device, find_extension},
-        nullptr};
+    static ggml_backend_reg registry = {GGML_BACKEND_API_VERSION,
+                                        {[](ggml_backend_reg_t) { return "CPU"; },
+                                         [](ggml_backend_reg_t) -> size_t { return 1; }, get_device, find_extension},
+                                        nullptr};
     return &registry;
 }
 

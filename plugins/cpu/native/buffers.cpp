@@ -22,8 +22,10 @@ struct PackedType {
     Packing packing;
 };
 
-constexpr PackedType kPackedTypes[] = {
-    {"packed-int4", Packing::Int4}, {"packed-int5", Packing::Int5}, {"packed-int8", Packing::Int8}, {"packed-float32", Packing::Float}};
+constexpr PackedType kPackedTypes[] = {{"packed-int4", Packing::Int4},
+                                       {"packed-int5", Packing::Int5},
+                                       {"packed-int8", Packing::Int8},
+                                       {"packed-float32", Packing::Float}};
 
 Buffer & state(ggml_backend_buffer_t buffer) { return *static_cast<Buffer *>(buffer->context); }
 char * bytes(const ggml_tensor * tensor) { return static_cast<char *>(tensor->data); }
@@ -51,12 +53,10 @@ ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t size, ggm
 
 ggml_backend_buffer_t allocate_host(ggml_backend_buffer_type_t type, size_t size) {
     ggml_backend_buffer_i interface{};
-    interface.set_tensor = [](ggml_backend_buffer_t, ggml_tensor * tensor, const void * from, size_t offset, size_t count) {
-        std::memcpy(bytes(tensor) + offset, from, count);
-    };
-    interface.get_tensor = [](ggml_backend_buffer_t, const ggml_tensor * tensor, void * to, size_t offset, size_t count) {
-        std::memcpy(to, bytes(tensor) + offset, count);
-    };
+    interface.set_tensor = [](ggml_backend_buffer_t, ggml_tensor * tensor, const void * from, size_t offset,
+                              size_t count) { std::memcpy(bytes(tensor) + offset, from, count); };
+    interface.get_tensor = [](ggml_backend_buffer_t, const ggml_tensor * tensor, void * to, size_t offset,
+                              size_t count) { std::memcpy(to, bytes(tensor) + offset, count); };
     return allocate(type, size, interface);
 }
 
@@ -110,7 +110,9 @@ ggml_backend_buffer_type_t * packed_buffer_types(ggml_backend_dev_t device) {
         for (size_t i = 0; i < count; ++i) {
             ggml_backend_buffer_type & type = *(pointers[i] = &types[i]);
             type = {{}, device, const_cast<PackedType *>(&kPackedTypes[i])};
-            type.iface.get_name = [](ggml_backend_buffer_type_t t) { return static_cast<PackedType *>(t->context)->name; };
+            type.iface.get_name = [](ggml_backend_buffer_type_t t) {
+                return static_cast<PackedType *>(t->context)->name;
+            };
             type.iface.alloc_buffer = allocate_packed;
             type.iface.get_alignment = alignment;
             type.iface.get_alloc_size = [](ggml_backend_buffer_type_t t, const ggml_tensor * tensor) {
@@ -126,7 +128,8 @@ bool is_packed(ggml_backend_buffer_type_t type) { return type->iface.alloc_buffe
 
 const PackedWeight * packed_weight(const ggml_tensor * tensor) {
     if (tensor && tensor->view_src) tensor = tensor->view_src;
-    return tensor && tensor->buffer && is_packed(tensor->buffer->buft) ? static_cast<PackedWeight *>(tensor->extra) : nullptr;
+    return tensor && tensor->buffer && is_packed(tensor->buffer->buft) ? static_cast<PackedWeight *>(tensor->extra)
+                                                                       : nullptr;
 }
 
 }  // namespace tuned

@@ -12,7 +12,7 @@ namespace tuned {
 namespace {
 
 struct Memory {
-    char * shared, * scratch;
+    char *shared, *scratch;
     size_t scratch_size;
 };
 
@@ -36,7 +36,8 @@ struct JobNode {
         JobNode & self = *static_cast<JobNode *>(data);
         const Job & job = (*self.jobs)[self.index];
         Worker worker{self.memory->scratch + thread * self.memory->scratch_size};
-        for (int64_t task = thread; task < job.tasks; task = threads + self.taken.fetch_add(1, std::memory_order_relaxed)) {
+        for (int64_t task = thread; task < job.tasks;
+             task = threads + self.taken.fetch_add(1, std::memory_order_relaxed)) {
             job.run(task, worker, self.memory->shared);
         }
     }
@@ -63,10 +64,12 @@ ggml_status Executor::compute(const ggml_cgraph * graph) {
     std::vector<ggml_tensor *> nodes;
     for (int index = 0; index < graph->n_nodes;) {
         ggml_tensor * node = graph->nodes[index];
-        const bool idle = ggml_op_is_empty(node->op) || ggml_is_empty(node) || !(node->flags & GGML_TENSOR_FLAG_COMPUTE);
+        const bool idle =
+            ggml_op_is_empty(node->op) || ggml_is_empty(node) || !(node->flags & GGML_TENSOR_FLAG_COMPUTE);
         const int next = idle ? index + 1 : add_tuned_jobs(jobs, graph, index, threads_);
         if (next == index) nodes.push_back(node);
-        while (job_nodes.size() < jobs.size()) nodes.push_back(&job_nodes.emplace_back(job_nodes.size(), &jobs, &memory).tensor);
+        while (job_nodes.size() < jobs.size())
+            nodes.push_back(&job_nodes.emplace_back(job_nodes.size(), &jobs, &memory).tensor);
         index = std::max(next, index + 1);
     }
 

@@ -10,7 +10,7 @@ namespace tuned {
 namespace {
 
 bool overlap(const ggml_tensor * a, const ggml_tensor * b) {
-    const auto * a_start = static_cast<const char *>(a->data), * b_start = static_cast<const char *>(b->data);
+    const auto *a_start = static_cast<const char *>(a->data), *b_start = static_cast<const char *>(b->data);
     return a_start < b_start + ggml_nbytes(b) && b_start < a_start + ggml_nbytes(a);
 }
 
@@ -34,7 +34,8 @@ class Chain {
         while (next < graph_->n_nodes && ggml_op_is_empty(graph_->nodes[next]->op)) ++next;
         if (next == graph_->n_nodes) return nullptr;
         const ggml_tensor * node = graph_->nodes[next];
-        if (node->op != op || node->view_src || !is_dense(node) || (node->src[0] != last() && node->src[1] != last())) return nullptr;
+        if (node->op != op || node->view_src || !is_dense(node) || (node->src[0] != last() && node->src[1] != last()))
+            return nullptr;
         const ggml_tensor * other = node->src[node->src[0] == last()];
         if (!accept(node, other)) return nullptr;
         index_ = next;
@@ -79,8 +80,10 @@ int add_fused_norm(Jobs & jobs, Chain chain, int threads) {
     LayerNorm norm;
     norm.epsilon = load<float>(chain.last()->op_params);
     if (!has_float_rows(x) || x->ne[0] % kLanes) return index;
-    if (!(norm.gain = chain.extend_by_row(GGML_OP_MUL, x)) || !(norm.shift = chain.extend_by_row(GGML_OP_ADD, x))) return index;
-    if (chain.extend(GGML_OP_MUL_MAT, [&](auto node, auto other) { return packed_weight(other) && !overlap(node, x); })) {
+    if (!(norm.gain = chain.extend_by_row(GGML_OP_MUL, x)) || !(norm.shift = chain.extend_by_row(GGML_OP_ADD, x)))
+        return index;
+    if (chain.extend(GGML_OP_MUL_MAT,
+                     [&](auto node, auto other) { return packed_weight(other) && !overlap(node, x); })) {
         return add_fused_linear(jobs, chain, x, norm, threads);
     }
     add_layer_norm(jobs, norm, x, chain.last());
@@ -89,7 +92,7 @@ int add_fused_norm(Jobs & jobs, Chain chain, int threads) {
 
 // Both kernels cover heads of kHeadSize with nothing but a scale and a mask.
 bool is_plain_attention(const ggml_tensor * node) {
-    const ggml_tensor * q = node->src[0], * k = node->src[1], * v = node->src[2];
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2];
     const bool extras = node->op_params[1] || node->op_params[2] || node->src[4] || node->src[5];
     return !extras && has_float_rows(q) && k->type == v->type && ggml_are_same_shape(k, v) && k->ne[0] == kHeadSize &&
            k->ne[2] == q->ne[2] && k->nb[0] == ggml_type_size(k->type) && v->nb[0] == k->nb[0];
@@ -100,14 +103,14 @@ bool is_plain_attention(const ggml_tensor * node) {
 int add_tuned_jobs(Jobs & jobs, const ggml_cgraph * graph, int index, int threads) {
     const ggml_tensor * node = graph->nodes[index];
     switch (node->op) {
-        case GGML_OP_NORM:
-            return add_fused_norm(jobs, {graph, index}, threads);
+        case GGML_OP_NORM: return add_fused_norm(jobs, {graph, index}, threads);
         case GGML_OP_MUL_MAT:
-            return packed_weight(node->src[0]) ? add_fused_linear(jobs, {graph, index}, node->src[1], {}, threads) : index;
+            return packed_weight(node->src[0]) ? add_fused_linear(jobs, {graph, index}, node->src[1], {}, threads)
+                                               : index;
         case GGML_OP_FLASH_ATTN_EXT:
-            return index + (is_plain_attention(node) && (add_tiled_attention(jobs, node) || add_streamed_attention(jobs, node)));
-        default:
-            return index + add_row_op(jobs, node);
+            return index + (is_plain_attention(node) &&
+                            (add_tiled_attention(jobs, node) || add_streamed_attention(jobs, node)));
+        default: return index + add_row_op(jobs, node);
     }
 }
 

@@ -6,7 +6,7 @@ namespace tuned {
 
 // Rows are a whole number of vectors.
 struct LayerNorm {
-    const float * gain = nullptr, * shift = nullptr;
+    const float *gain = nullptr, *shift = nullptr;
     float epsilon = 0;
 
     void apply(const float * from, float * to, int64_t count) const {

@@ -10,25 +10,28 @@ constexpr int kBlockRows = 48;
 struct Block {
     int64_t stride;
     QuantizedRow * about;
-    float * with_centre, * work;
-    char * rows, * widened;
+    float *with_centre, *work;
+    char *rows, *widened;
 
     static int64_t stride_for(const PackedWeight & weight) { return round_up(weight.steps() * 4, 128) + kCacheLine; }
     static size_t size(const PackedWeight & weight) {
-        return kBlockRows * (sizeof(QuantizedRow) + sizeof(float) + stride_for(weight)) + weight.padded_inputs() * sizeof(float) +
-               (weight.is_narrow() ? weight.widened_size() : 0);
+        return kBlockRows * (sizeof(QuantizedRow) + sizeof(float) + stride_for(weight)) +
+               weight.padded_inputs() * sizeof(float) + (weight.is_narrow() ? weight.widened_size() : 0);
     }
     Block(const PackedWeight & weight, char * scratch)
-        : stride(stride_for(weight)), about(reinterpret_cast<QuantizedRow *>(scratch)),
-          with_centre(reinterpret_cast<float *>(about + kBlockRows)), work(with_centre + kBlockRows),
-          rows(reinterpret_cast<char *>(work + weight.padded_inputs())), widened(rows + kBlockRows * stride) {}
+        : stride(stride_for(weight)),
+          about(reinterpret_cast<QuantizedRow *>(scratch)),
+          with_centre(reinterpret_cast<float *>(about + kBlockRows)),
+          work(with_centre + kBlockRows),
+          rows(reinterpret_cast<char *>(work + weight.padded_inputs())),
+          widened(rows + kBlockRows * stride) {}
 };
 
 // `count` is a multiple of four vectors.
 float dot_product(const float * a, const float * b, int64_t count) {
     Floats sums[4]{};
     for (int64_t i = 0; i < count; i += 4 * kLanes) {
-        UNROLLED for (int j = 0; j < 4; ++j) sums[j] += load<Floats>(a + i + j * kLanes) * load<Floats>(b + i + j * kLanes);
+    UNROLLED for (int j = 0; j < 4; ++j) sums[j] += load<Floats>(a + i + j * kLanes) * load<Floats>(b + i + j * kLanes);
     }
     return sum_of(sums[0] + sums[1] + (sums[2] + sums[3]));
 }

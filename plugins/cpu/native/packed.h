@@ -26,7 +26,9 @@ struct PackedWeight {
     float * scales() const { return reinterpret_cast<float *>(panel(panels())); }
     // What all rows have in common is kept out of the rounding. In a vocabulary, that is most of each row.
     float * centre() const { return scales() + panels() * kPanelColumns; }
-    size_t size() const { return panels() * panel_size() + (panels() * kPanelColumns + padded_inputs()) * sizeof(float); }
+    size_t size() const {
+        return panels() * panel_size() + (panels() * kPanelColumns + padded_inputs()) * sizeof(float);
+    }
 
     // Reads the whole matrix from rows of any real ggml type.
     void fill(const void * rows, ggml_type type);

@@ -34,7 +34,7 @@ INLINE float rotate(const float * from, float * to, int64_t count) {
     Floats largest{};
     for (int64_t start = 0; start < count; start += Block) {
         Floats x[vectors];
-        UNROLLED for (int i = 0; i < vectors; ++i) {
+    UNROLLED for (int i = 0; i < vectors; ++i) {
             x[i] = mix_lanes(load<Floats>(from + start + i * kLanes) * load<Floats>(&kSigns[i * kLanes]));
         }
         UNROLLED for (int level = 0; level < __builtin_ctz(vectors); ++level) {

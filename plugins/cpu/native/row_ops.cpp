@@ -21,7 +21,8 @@ bool add_map(Jobs & jobs, const ggml_tensor * node, Function function) {
         const float * from = row_at(node->src[0], row);
         float * to = row_at(node, row);
         const int64_t count = node->ne[0];
-        for (int64_t i = 0; i < count; i += kLanes) store_some(to + i, function(load_some(from + i, count - i)), count - i);
+        for (int64_t i = 0; i < count; i += kLanes)
+            store_some(to + i, function(load_some(from + i, count - i)), count - i);
     });
 }
 
@@ -52,7 +53,7 @@ void find_top(const float * x, int64_t length, int32_t * best, int64_t count) {
     for (int64_t start = 0; start < length; start += kSpan) {
         if (found == count && start + kSpan <= length) {
             Floats largest = load<Floats>(x + start);
-            UNROLLED for (int i = kLanes; i < kSpan; i += kLanes) largest = max(largest, load<Floats>(x + start + i));
+    UNROLLED for (int i = kLanes; i < kSpan; i += kLanes) largest = max(largest, load<Floats>(x + start + i));
             if (!(max_of(largest) > x[best[count - 1]])) continue;
         }
         for (int64_t i = start; i < std::min(start + kSpan, length); ++i) offer(i);

@@ -12,7 +12,9 @@ constexpr int kPanelColumns = kTileVectors * kLanes;
 constexpr int kPanelStep = kPanelColumns * 4;  // bytes
 constexpr int kCacheLine = 64;
 
-INLINE Ints multiply_add(Ints sum, Ints columns, const char * row) { return dot(sum, columns, splat(load<int32_t>(row))); }
+INLINE Ints multiply_add(Ints sum, Ints columns, const char * row) {
+    return dot(sum, columns, splat(load<int32_t>(row)));
+}
 INLINE Floats multiply_add(Floats sum, Floats columns, const char * row) { return sum + columns * load<float>(row); }
 
 // With Prefetch, one line is requested at each step, from `ahead` on.

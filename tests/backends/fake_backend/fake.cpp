@@ -19,7 +19,9 @@ const bool opened = (__builtin_trap(), true);  // it must never be opened
 ggml_backend_device devices[2];
 
 std::string setting(const char * name) { return getenv(name) ? getenv(name) : ""; }
-bool has_fault(const char * fault, ggml_backend_dev_t device = devices) { return device == devices && setting("FAKE_FAULT") == fault; }
+bool has_fault(const char * fault, ggml_backend_dev_t device = devices) {
+    return device == devices && setting("FAKE_FAULT") == fault;
+}
 size_t megabytes(const char * name) { return size_t(atoi(setting(name).c_str())) << 20; }
 
 void misbehave(const std::string & when, ggml_backend_dev_t device = devices) {
@@ -45,8 +47,9 @@ ggml_status compute(ggml_backend_t backend, ggml_cgraph * graph) {
     for (int index = 0; index < graph->n_nodes; ++index) {
         const ggml_tensor * node = graph->nodes[index];
         if (node->op != GGML_OP_MUL) continue;
-        const auto * x = static_cast<float *>(node->src[0]->data), * row = static_cast<float *>(node->src[1]->data);
-        for (int64_t i = 0; i < ggml_nelements(node); ++i) static_cast<float *>(node->data)[i] = factor * x[i] * row[i % node->ne[0]];
+        const auto *x = static_cast<float *>(node->src[0]->data), *row = static_cast<float *>(node->src[1]->data);
+        for (int64_t i = 0; i < ggml_nelements(node); ++i)
+            static_cast<float *>(node->data)[i] = factor * x[i] * row[i % node->ne[0]];
     }
     return GGML_STATUS_SUCCESS;
 }
@@ -88,9 +91,12 @@ ggml_backend_dev_t get_device(ggml_backend_reg_t registry, size_t index) {
     };
     device.iface.init_backend = start;
     device.iface.get_buffer_type = buffer_type;
-    device.iface.supports_buft = [](ggml_backend_dev_t, ggml_backend_buffer_type_t t) { return ggml_backend_buft_is_host(t); };
+    device.iface.supports_buft = [](ggml_backend_dev_t, ggml_backend_buffer_type_t t) {
+        return ggml_backend_buft_is_host(t);
+    };
     device.iface.supports_op = [](ggml_backend_dev_t, const ggml_tensor * op) {
-        return ggml_op_is_empty(op->op) || (op->op == GGML_OP_MUL && ggml_is_contiguous(op->src[0]) && ggml_is_vector(op->src[1]));
+        return ggml_op_is_empty(op->op) ||
+               (op->op == GGML_OP_MUL && ggml_is_contiguous(op->src[0]) && ggml_is_vector(op->src[1]));
     };
     return &device;
 }

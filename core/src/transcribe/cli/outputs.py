@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from transcribe.cli.inputs import Input
+from transcribe.cli.inputs import STDIN, Input
 from transcribe.errors import OptionError, TranscribeError
 from transcribe.files import replacing
 
@@ -43,7 +43,7 @@ def distinct_stems(inputs: Sequence[Input]) -> list[str]:
 
 def check_targets(inputs: Sequence[Input], targets: Sequence[Targets]) -> None:
     """Fails before any work is done, rather than after it."""
-    sources = {_identity(item.name) for item in inputs} - {None}
+    sources = {_identity(0 if item.name == STDIN else item.name) for item in inputs} - {None}
     for path in (path for paths in targets for path in paths.values()):
         if {_identity(path), _identity(partial_path(path))} & sources:
             raise OptionError(f"{path} is an input, and would be overwritten. Choose another output.")
@@ -80,7 +80,7 @@ def _is_special(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _identity(path: str | Path) -> tuple[int, int] | None:
+def _identity(path: int | str | Path) -> tuple[int, int] | None:
     return (about.st_dev, about.st_ino) if os.path.isfile(path) and (about := os.stat(path)) else None
 
 

@@ -10,7 +10,8 @@ enum Register { A, B, C, D };
 
 bool has(unsigned leaf, unsigned subleaf, Register where, unsigned bits) {
     unsigned values[4]{};
-    return __get_cpuid_count(leaf, subleaf, values + A, values + B, values + C, values + D) && (values[where] & bits) == bits;
+    return __get_cpuid_count(leaf, subleaf, values + A, values + B, values + C, values + D) &&
+           (values[where] & bits) == bits;
 }
 
 // Whether the system saves these groups of registers when it switches tasks.
@@ -23,7 +24,9 @@ bool is_saved(unsigned groups) {
 
 [[maybe_unused]] bool avx2() { return is_saved(0x06) && has(1, 0, C, bit_FMA | bit_F16C) && has(7, 0, B, bit_AVX2); }
 [[maybe_unused]] bool avxvnni() { return has(7, 1, A, 1 << 4); }
-[[maybe_unused]] bool avx512() { return is_saved(0xe6) && has(7, 0, B, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL); }
+[[maybe_unused]] bool avx512() {
+    return is_saved(0xe6) && has(7, 0, B, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
+}
 [[maybe_unused]] bool avx512vnni() { return has(7, 0, C, 1 << 11); }
 
 }  // namespace
