@@ -35,12 +35,12 @@ struct Q8Row {
 
 template <class Row>
 INLINE void prefetch_row(const char * row) {
-    UNROLLED for (int line = 0; line < Row::size; line += kCacheLine) __builtin_prefetch(row + line);
+    UNROLLED_FOR (int line = 0; line < Row::size; line += kCacheLine) __builtin_prefetch(row + line);
 }
 
 template <class Row, int Queries>
 void attend(const ggml_tensor * node, int64_t first, int64_t head, int64_t sequence, float * scratch) {
-    const ggml_tensor * q = node->src[0], * k = node->src[1], * v = node->src[2], * mask = node->src[3];
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2], *mask = node->src[3];
     const float scale = load<float>(node->op_params) * kLog2e;
     const uint16_t * masks[Queries]{};
     float * weights[Queries];
@@ -57,7 +57,7 @@ void attend(const ggml_tensor * node, int64_t first, int64_t head, int64_t seque
         keys = seen;
     }
 
-    const char * key_rows = row_at<char>(k, 0, head, sequence), * value_rows = row_at<char>(v, 0, head, sequence);
+    const char *key_rows = row_at<char>(k, 0, head, sequence), *value_rows = row_at<char>(v, 0, head, sequence);
     const size_t key_stride = k->nb[1], value_stride = v->nb[1];
     Floats top[Queries];
     std::fill_n(top, Queries, splat(-1e30f));
@@ -65,21 +65,23 @@ void attend(const ggml_tensor * node, int64_t first, int64_t head, int64_t seque
         const int count = std::min<int64_t>(kLanes, keys - start);
         Floats products[Queries][kLanes];
         const char * row = key_rows + start * key_stride;
-        UNROLLED for (int j = 0; j < kLanes; ++j) {
+        UNROLLED_FOR (int j = 0; j < kLanes; ++j) {
             prefetch_row<Row>(row + kRowsAhead * key_stride);
-            UNROLLED for (int part = 0; part < kParts; ++part) {
-                UNROLLED for (int r = 0; r < Queries; ++r) {
+            UNROLLED_FOR (int part = 0; part < kParts; ++part) {
+                UNROLLED_FOR (int r = 0; r < Queries; ++r) {
                     Floats sum = Row::vector(row, part, 0) * queries[r][part][0];
-                    UNROLLED for (int i = 1; i < kPartVectors; ++i) sum += Row::vector(row, part, i) * queries[r][part][i];
+                    UNROLLED_FOR (int i = 1; i < kPartVectors; ++i)
+                        sum += Row::vector(row, part, i) * queries[r][part][i];
                     products[r][j] = part ? products[r][j] + sum * Row::scale(row, part) : sum * Row::scale(row, part);
                 }
             }
             if (j + 1 < count) row += key_stride;
         }
-        UNROLLED for (int r = 0; r < Queries; ++r) {
+        UNROLLED_FOR (int r = 0; r < Queries; ++r) {
             Floats bias{};
             if (count < kLanes) {
-                for (int j = 0; j < kLanes; ++j) bias[j] = j >= count ? -INFINITY : mask ? widen_half(masks[r][start + j]) : 0;
+                for (int j = 0; j < kLanes; ++j)
+                    bias[j] = j >= count ? -INFINITY : mask ? widen_half(masks[r][start + j]) : 0;
             } else if (mask) {
                 bias = load_halves(masks[r] + start);
             }
@@ -107,17 +109,18 @@ void attend(const ggml_tensor * node, int64_t first, int64_t head, int64_t seque
     for (int64_t key = 0; key < keys; ++key) {
         const char * row = value_rows + key * value_stride;
         prefetch_row<Row>(row + kRowsAhead * value_stride);
-        UNROLLED for (int part = 0; part < kParts; ++part) {
-            UNROLLED for (int r = 0; r < Queries; ++r) {
+        UNROLLED_FOR (int part = 0; part < kParts; ++part) {
+            UNROLLED_FOR (int r = 0; r < Queries; ++r) {
                 const Floats weight = splat(weights[r][key]) * splat(Row::scale(row, part));
-                UNROLLED for (int i = 0; i < kPartVectors; ++i) sums[r][part][i] += Row::vector(row, part, i) * weight;
+                UNROLLED_FOR (int i = 0; i < kPartVectors; ++i) sums[r][part][i] += Row::vector(row, part, i) * weight;
             }
         }
     }
-    UNROLLED for (int r = 0; r < Queries; ++r) {
+    UNROLLED_FOR (int r = 0; r < Queries; ++r) {
         const float inverse = totals[r] == 0 ? 0 : 1 / totals[r];
-        UNROLLED for (int i = 0; i < kHeadSize / kLanes; ++i) {
-            store(row_at(node, head, first + r, sequence) + i * kLanes, sums[r][i / kPartVectors][i % kPartVectors] * inverse);
+        UNROLLED_FOR (int i = 0; i < kHeadSize / kLanes; ++i) {
+            store(row_at(node, head, first + r, sequence) + i * kLanes,
+                  sums[r][i / kPartVectors][i % kPartVectors] * inverse);
         }
     }
 }
@@ -130,7 +133,8 @@ bool add(Jobs & jobs, const ggml_tensor * node) {
     jobs.push_back({groups * q->ne[2] * q->ne[3], scratch, 0, [=](int64_t task, Worker & worker, char *) {
         const int64_t first = task % groups * kMostQueries, head = task / groups;
         with_constant<kMostQueries>(q->ne[1] - first, [&](auto queries) {
-            attend<Row, queries>(node, first, head % q->ne[2], head / q->ne[2], reinterpret_cast<float *>(worker.scratch));
+            attend<Row, queries>(node, first, head % q->ne[2], head / q->ne[2],
+                                 reinterpret_cast<float *>(worker.scratch));
         });
     }});
     return true;

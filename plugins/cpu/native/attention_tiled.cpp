@@ -47,12 +47,12 @@ struct Rows {
         const int64_t step = ceil_div(count, 128);
         std::fill_n(mean, kHeadVectors, Floats{});
         for (int64_t row = 0; row < count; row += step) {
-        UNROLLED for (int i = 0; i < kHeadVectors; ++i) mean[i] += at(row, i) * (1.f / ceil_div(count, step));
+            UNROLLED_FOR (int i = 0; i < kHeadVectors; ++i) mean[i] += at(row, i) * (1.f / ceil_div(count, step));
         }
     }
     QuantizedRow quantize_centred(int64_t row, const Floats * mean, Floats * centred, int8_t * to, int limit) const {
         prefetch(row + 8);
-        UNROLLED for (int i = 0; i < kHeadVectors; ++i) centred[i] = at(row, i) - mean[i];
+        UNROLLED_FOR (int i = 0; i < kHeadVectors; ++i) centred[i] = at(row, i) - mean[i];
         float work[kHeadSize];
         return quantize<kHeadSize>(reinterpret_cast<float *>(centred), work, to, kHeadSize, limit);
     }
@@ -65,9 +65,10 @@ void pack_keys(Head & head, const Rows & queries, const Rows & keys, float scale
     for (int64_t key = 0; key < round_up(keys.count, kKeys); ++key) {
         KeyBlock & block = head.blocks()[key / kKeys];
         const int at = key % kKeys;
-        const QuantizedRow row = keys.quantize_centred(std::min(key, keys.count - 1), key_mean, centred, block.keys[at], 127);
+        const QuantizedRow row =
+            keys.quantize_centred(std::min(key, keys.count - 1), key_mean, centred, block.keys[at], 127);
         Floats with_mean{};
-        UNROLLED for (int i = 0; i < kHeadVectors; ++i) with_mean += centred[i] * head.query_mean[i];
+        UNROLLED_FOR (int i = 0; i < kHeadVectors; ++i) with_mean += centred[i] * head.query_mean[i];
         block.scales[at] = row.scale * scale;
         block.starts[at] = row.start;
         block.biases[at] = key < keys.count ? sum_of(with_mean) * scale : kNever;
@@ -79,7 +80,7 @@ void pack_values(Head & head, const Rows & values) {
     values.estimate_mean(mean);
     for (int64_t key = 0; key < values.count; ++key) {
         values.prefetch(key + 8);
-        UNROLLED for (int i = 0; i < kHeadVectors; ++i) largest[i] = max(largest[i], abs(values.at(key, i) - mean[i]));
+        UNROLLED_FOR (int i = 0; i < kHeadVectors; ++i) largest[i] = max(largest[i], abs(values.at(key, i) - mean[i]));
     }
     for (int i = 0; i < kHeadVectors; ++i) {
         head.value_mean[i] = mean[i];
@@ -90,7 +91,7 @@ void pack_values(Head & head, const Rows & values) {
         Words four[kHeadVectors]{};
         for (int64_t j = 0; j < std::min<int64_t>(4, values.count - key); ++j) {
             values.prefetch(key + j + 8);
-            UNROLLED for (int i = 0; i < kHeadVectors; ++i) {
+            UNROLLED_FOR (int i = 0; i < kHeadVectors; ++i) {
                 four[i] |= (Words(nearest((values.at(key + j, i) - mean[i]) * inverse[i])) & 255) << uint32_t(8 * j);
             }
         }
@@ -113,7 +114,8 @@ struct QueryPanel {
             Floats centred[kHeadVectors];
             int8_t levels[kHeadSize];
             const int64_t row = std::min(first + column, rows.count - 1);
-            query_scales[column / kLanes][column % kLanes] = rows.quantize_centred(row, head.query_mean, centred, levels, kLaneLimit).scale;
+            query_scales[column / kLanes][column % kLanes] =
+                rows.quantize_centred(row, head.query_mean, centred, levels, kLaneLimit).scale;
             put_int8_column(reinterpret_cast<char *>(queries), column, levels, kHeadSize);
         }
         std::fill_n(top, kTileVectors, splat(kNever));
@@ -123,23 +125,24 @@ struct QueryPanel {
 
     __attribute__((noinline)) void score(const KeyBlock & block) {
         Floats largest[kTileVectors];
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) largest[c] = splat(kNever);
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) largest[c] = splat(kNever);
         for (int key = 0; key < kKeys; key += kRows) {
             Ints sums[kRows][kTileVectors];
-            UNROLLED for (int r = 0; r < kRows; ++r) {
-                UNROLLED for (int c = 0; c < kTileVectors; ++c) sums[r][c] = splat(block.starts[key + r]);
+            UNROLLED_FOR (int r = 0; r < kRows; ++r) {
+                UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) sums[r][c] = splat(block.starts[key + r]);
             }
-            multiply_tile(sums, reinterpret_cast<char *>(queries), reinterpret_cast<const char *>(block.keys[key]), kHeadSize, 4, kHeadSize / 4);
-            UNROLLED for (int r = 0; r < kRows; ++r) {
+            multiply_tile(sums, reinterpret_cast<char *>(queries), reinterpret_cast<const char *>(block.keys[key]),
+                          kHeadSize, 4, kHeadSize / 4);
+            UNROLLED_FOR (int r = 0; r < kRows; ++r) {
                 const float scale = block.scales[key + r], bias = block.biases[key + r];
-                UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+                UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
                     const Floats value = to_floats(sums[r][c]) * query_scales[c] * scale + bias;
                     scores[key + r][c] = value;
                     largest[c] = max(largest[c], value);
                 }
             }
         }
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) block_top[c] = largest[c];
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) block_top[c] = largest[c];
     }
 
     __attribute__((noinline)) void weigh() {
@@ -148,7 +151,7 @@ struct QueryPanel {
             Ints block_total{};
             for (int key = 0; key < kKeys; key += 4) {
                 Ints four{};
-                UNROLLED for (int j = 0; j < 4; ++j) {
+                UNROLLED_FOR (int j = 0; j < 4; ++j) {
                     four |= Ints(Words(nearest(exp2<true>(scores[key + j][c] - largest) * kFullWeight)) << 8 * j);
                 }
                 weights[key / 4][c] = four;
@@ -165,9 +168,10 @@ struct QueryPanel {
     __attribute__((noinline)) void gather(const KeyBlock & block) {
         for (int channel = 0; channel < kHeadSize; channel += kRows) {
             Ints sums[kRows][kTileVectors]{};
-            multiply_tile(sums, reinterpret_cast<char *>(weights), reinterpret_cast<const char *>(block.values) + channel * 4, 4, kHeadSize * 4, kKeys / 4);
-            UNROLLED for (int r = 0; r < kRows; ++r) {
-                UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+            multiply_tile(sums, reinterpret_cast<char *>(weights),
+                          reinterpret_cast<const char *>(block.values) + channel * 4, 4, kHeadSize * 4, kKeys / 4);
+            UNROLLED_FOR (int r = 0; r < kRows; ++r) {
+                UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
                     out[channel + r][c] = out[channel + r][c] * keep[c] + to_floats(sums[r][c]) * take[c];
                 }
             }
@@ -179,7 +183,7 @@ struct QueryPanel {
         const float inverse = 1 / total[c][lane];
         for (int i = 0; i < kHeadVectors; ++i) {
             Floats sum;
-            UNROLLED for (int j = 0; j < kLanes; ++j) sum[j] = out[i * kLanes + j][c][lane];
+            UNROLLED_FOR (int j = 0; j < kLanes; ++j) sum[j] = out[i * kLanes + j][c][lane];
             store(to + i * kLanes, sum * inverse * head.value_scale[i] + head.value_mean[i]);
         }
     }
@@ -188,19 +192,22 @@ struct QueryPanel {
 }  // namespace
 
 bool add_tiled_attention(Jobs & jobs, const ggml_tensor * node) {
-    const ggml_tensor * q = node->src[0], * k = node->src[1], * v = node->src[2];
+    const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2];
     const bool may_round = ggml_flash_attn_ext_get_prec(node) != GGML_PREC_F32;
-    if (!may_round || node->src[3] || q->ne[1] < kLeastQueries || !has_float_rows(k) || !has_float_rows(v)) return false;
+    if (!may_round || node->src[3] || q->ne[1] < kLeastQueries || !has_float_rows(k) || !has_float_rows(v))
+        return false;
 
     const float scale = load<float>(node->op_params) * kLog2e;
-    const int64_t heads = q->ne[2] * q->ne[3], blocks = ceil_div(k->ne[1], kKeys), panels = ceil_div(q->ne[1], kPanelColumns);
+    const int64_t heads = q->ne[2] * q->ne[3], blocks = ceil_div(k->ne[1], kKeys),
+                  panels = ceil_div(q->ne[1], kPanelColumns);
     const size_t head_size = sizeof(Head) + blocks * sizeof(KeyBlock);
     jobs.push_back({2 * heads, 0, heads * head_size, [=](int64_t task, Worker &, char * shared) {
         const int64_t index = task % heads;
         Head & head = *reinterpret_cast<Head *>(shared + index * head_size);
         task < heads ? pack_keys(head, {q, index}, {k, index}, scale) : pack_values(head, {v, index});
     }});
-    jobs.push_back({heads * panels, sizeof(QueryPanel), heads * head_size, [=](int64_t task, Worker & worker, char * shared) {
+    jobs.push_back(
+        {heads * panels, sizeof(QueryPanel), heads * head_size, [=](int64_t task, Worker & worker, char * shared) {
         const int64_t index = task / panels, first = task % panels * kPanelColumns;
         Head & head = *reinterpret_cast<Head *>(shared + index * head_size);
         QueryPanel & panel = *reinterpret_cast<QueryPanel *>(worker.scratch);

@@ -11,7 +11,7 @@
 extern "C" float ggml_table_f32_f16[1 << 16];
 
 #define INLINE inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLLED_FOR _Pragma("GCC unroll 32") for
 
 namespace tuned {
 

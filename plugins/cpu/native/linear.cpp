@@ -31,7 +31,8 @@ struct Block {
 float dot_product(const float * a, const float * b, int64_t count) {
     Floats sums[4]{};
     for (int64_t i = 0; i < count; i += 4 * kLanes) {
-    UNROLLED for (int j = 0; j < 4; ++j) sums[j] += load<Floats>(a + i + j * kLanes) * load<Floats>(b + i + j * kLanes);
+        UNROLLED_FOR (int j = 0; j < 4; ++j)
+            sums[j] += load<Floats>(a + i + j * kLanes) * load<Floats>(b + i + j * kLanes);
     }
     return sum_of(sums[0] + sums[1] + (sums[2] + sums[3]));
 }
@@ -61,19 +62,19 @@ void prepare(const Linear & op, const Block & block, int64_t first, int64_t coun
 
 // Kept out of line, so that the accumulators have the registers to themselves.
 template <class V, int Rows>
-__attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block & block, int64_t row, const char * panel,
-                                        const float * scales, int64_t steps, const char * ahead) {
+__attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block & block, int64_t row,
+                                        const char * panel, const float * scales, int64_t steps, const char * ahead) {
     constexpr bool quantized = std::is_same_v<V, Ints>;
     V sums[Rows][kTileVectors];
-    UNROLLED for (int r = 0; r < Rows; ++r) {
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+    UNROLLED_FOR (int r = 0; r < Rows; ++r) {
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
             if constexpr (quantized) sums[r][c] = splat(block.about[row + r].start);
             else sums[r][c] = V{};
         }
     }
     multiply_tile<true>(sums, panel, block.rows + row * block.stride, block.stride, 4, steps, ahead);
-    UNROLLED for (int r = 0; r < Rows; ++r) {
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+    UNROLLED_FOR (int r = 0; r < Rows; ++r) {
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
             if constexpr (quantized) {
                 const Floats scale = load<Floats>(scales + c * kLanes) * block.about[row + r].scale;
                 out[r][c] = to_floats(sums[r][c]) * scale + block.with_centre[row + r];
@@ -87,11 +88,11 @@ __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block
 template <bool Whole>
 INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_t row, int64_t rows, int64_t column) {
     const int64_t outputs = op.weight->outputs;
-    const float * const bias = op.bias, * const residual = op.residual;
+    const float *const bias = op.bias, *const residual = op.residual;
     float * const out = op.out;
     const bool activate = op.gelu;
     for (int r = 0; r < rows; ++r) {
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
             const int64_t first = column + c * kLanes, at = (row + r) * outputs + first;
             const int64_t count = Whole ? kLanes : outputs - first;
             Floats y = tile[r][c];
@@ -137,11 +138,13 @@ void add_linear(Jobs & jobs, const Linear & op, int threads) {
     const int64_t range = ceil_div(panels, std::min(panels, ceil_div(threads == 1 ? 1 : 4 * threads, blocks)));
     const int64_t ranges = ceil_div(panels, range);
     jobs.push_back({blocks * ranges, Block::size(*op.weight), 0, [=](int64_t task, Worker & worker, char *) {
-        const int64_t index = task / ranges, first = index * kBlockRows, count = std::min<int64_t>(kBlockRows, rows - first);
+        const int64_t index = task / ranges, first = index * kBlockRows,
+                      count = std::min<int64_t>(kBlockRows, rows - first);
         const Block block(*op.weight, worker.scratch);
         if (std::exchange(worker.holds, index) != index) prepare(op, block, first, count);
         const int64_t start = task % ranges * range;
-        for (int64_t panel = start; panel < std::min(start + range, panels); ++panel) run_panel(op, block, first, count, panel);
+        for (int64_t panel = start; panel < std::min(start + range, panels); ++panel)
+            run_panel(op, block, first, count, panel);
     }});
 }
 

@@ -59,7 +59,7 @@ template <int Bits>
 void widen_bits(const char * from, char * to, size_t size) {
     constexpr uint32_t lowest = (kLaneOffset - ((1 << Bits) - 1)) * 0x01010101u;
     for (const char * end = to + size; to != end; to += 8 * sizeof(Words), from += Bits * sizeof(Words)) {
-    UNROLLED for (int i = 0; i < 8; ++i) {
+        UNROLLED_FOR (int i = 0; i < 8; ++i) {
             Words levels = load<Words>(from + i / 2 * sizeof(Words)) >> i % 2 * 4 & 0x0f0f0f0f;
             if constexpr (Bits == 5) levels |= (load<Words>(from + 4 * sizeof(Words)) >> i & 0x01010101) << 4;
             store(to + i * sizeof(Words), levels + levels + lowest);
@@ -75,7 +75,9 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
     std::vector<float> values(width), work(width);
     std::vector<int8_t> levels(width);
     std::vector<char> wide(is_narrow() ? widened_size() : 0);
-    auto read = [&](int64_t output) { read_row(static_cast<const char *>(rows) + output * row_size, type, values.data(), inputs); };
+    auto read = [&](int64_t output) {
+        read_row(static_cast<const char *>(rows) + output * row_size, type, values.data(), inputs);
+    };
 
     float * const mean = centre();
     const int64_t step = ceil_div(outputs, kRowsSampled);
@@ -93,12 +95,14 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
         if (packing == Packing::Float) {
             put_column(to, column, values.data(), inputs);
         } else if (packing == Packing::Int8) {
-            scales()[output] = quantize<kLinearBlock>(values.data(), work.data(), levels.data(), width, kLaneLimit).scale;
+            scales()[output] =
+                quantize<kLinearBlock>(values.data(), work.data(), levels.data(), width, kLaneLimit).scale;
             put_int8_column(to, column, levels.data(), width);
         } else {
             scales()[output] = quantize_narrow(values.data(), work.data(), levels.data(), width, int(packing));
             put_column(wide.data(), column, levels.data(), steps());
-            if (column == kPanelColumns - 1 || output == outputs - 1) narrow(wide.data(), wide.size(), to, int(packing));
+            if (column == kPanelColumns - 1 || output == outputs - 1)
+                narrow(wide.data(), wide.size(), to, int(packing));
         }
     }
 }

@@ -34,11 +34,11 @@ INLINE float rotate(const float * from, float * to, int64_t count) {
     Floats largest{};
     for (int64_t start = 0; start < count; start += Block) {
         Floats x[vectors];
-    UNROLLED for (int i = 0; i < vectors; ++i) {
+        UNROLLED_FOR (int i = 0; i < vectors; ++i) {
             x[i] = mix_lanes(load<Floats>(from + start + i * kLanes) * load<Floats>(&kSigns[i * kLanes]));
         }
-        UNROLLED for (int level = 0; level < __builtin_ctz(vectors); ++level) {
-            UNROLLED for (int i = 0; i < vectors; ++i) {
+        UNROLLED_FOR (int level = 0; level < __builtin_ctz(vectors); ++level) {
+            UNROLLED_FOR (int i = 0; i < vectors; ++i) {
                 if (i >> level & 1) continue;
                 const Floats a = x[i], b = x[i + (1 << level)];
                 x[i] = a + b;
@@ -46,7 +46,7 @@ INLINE float rotate(const float * from, float * to, int64_t count) {
             }
         }
         Floats block_largest = abs(x[0]);
-        UNROLLED for (int i = 0; i < vectors; ++i) {
+        UNROLLED_FOR (int i = 0; i < vectors; ++i) {
             store(to + start + i * kLanes, x[i]);
             block_largest = max(abs(x[i]), block_largest);
         }

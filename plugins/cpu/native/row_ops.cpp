@@ -53,7 +53,7 @@ void find_top(const float * x, int64_t length, int32_t * best, int64_t count) {
     for (int64_t start = 0; start < length; start += kSpan) {
         if (found == count && start + kSpan <= length) {
             Floats largest = load<Floats>(x + start);
-    UNROLLED for (int i = kLanes; i < kSpan; i += kLanes) largest = max(largest, load<Floats>(x + start + i));
+            UNROLLED_FOR (int i = kLanes; i < kSpan; i += kLanes) largest = max(largest, load<Floats>(x + start + i));
             if (!(max_of(largest) > x[best[count - 1]])) continue;
         }
         for (int64_t i = start; i < std::min(start + kSpan, length); ++i) offer(i);
@@ -74,7 +74,8 @@ bool add_pad(Jobs & jobs, const ggml_tensor * node) {
     const bool circular = node->op_params[8];
     return !circular && ggml_is_matrix(node) && node->ne[0] == x->ne[0] && for_each_row(jobs, node, [=](int64_t row) {
         const bool inside = row >= before && row - before < x->ne[1];
-        inside ? std::memcpy(row_at(node, row), row_at(x, row - before), node->nb[1]) : std::memset(row_at(node, row), 0, node->nb[1]);
+        inside ? std::memcpy(row_at(node, row), row_at(x, row - before), node->nb[1])
+               : std::memset(row_at(node, row), 0, node->nb[1]);
     });
 }
 

@@ -22,11 +22,12 @@ template <bool Prefetch = false, class V, int Rows>
 INLINE void multiply_tile(V (&sums)[Rows][kTileVectors], const char * panel, const char * rows, int64_t row_stride,
                           int64_t step_stride, int64_t steps, const char * ahead = nullptr) {
     const char * const end = panel + steps * kPanelStep;
-    _Pragma("GCC unroll 2") do {
+#pragma GCC unroll 2
+    do {
         V columns[kTileVectors];
-        UNROLLED for (int c = 0; c < kTileVectors; ++c) columns[c] = load<V>(panel + c * sizeof(V));
-        UNROLLED for (int r = 0; r < Rows; ++r) {
-            UNROLLED for (int c = 0; c < kTileVectors; ++c) {
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) columns[c] = load<V>(panel + c * sizeof(V));
+        UNROLLED_FOR (int r = 0; r < Rows; ++r) {
+            UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
                 sums[r][c] = multiply_add(sums[r][c], columns[c], rows + r * row_stride);
             }
         }

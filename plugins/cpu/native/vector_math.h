@@ -63,8 +63,9 @@ INLINE float max_of(Floats x) {
 // Lane i of the result is the sum of vectors[i]. The array is overwritten.
 template <int Span = kLanes / 2>
 INLINE Floats sums_of(Floats * vectors) {
-    UNROLLED for (int i = 0; i < Span; ++i) {
-        vectors[i] = exchange<0, Span>(vectors[i], vectors[i + Span]) + exchange<Span, Span>(vectors[i], vectors[i + Span]);
+    UNROLLED_FOR (int i = 0; i < Span; ++i) {
+        vectors[i] =
+            exchange<0, Span>(vectors[i], vectors[i + Span]) + exchange<Span, Span>(vectors[i], vectors[i + Span]);
     }
     if constexpr (Span > 1) return sums_of<Span / 2>(vectors);
     else return vectors[0];
@@ -94,7 +95,8 @@ INLINE Floats sigmoid(Floats x) {
 // The erf form of GELU, within 1e-6. The polynomial is the log2 of the normal distribution's tail.
 INLINE Floats gelu(Floats x) {
     const Floats a = abs(x);
-    const Floats tail = polynomial(a, -1.0000319f, -1.15082012f, -0.459932201f, -0.0518759675f, 0.00710196841f, -0.000475570133f);
+    const Floats tail =
+        polynomial(a, -1.0000319f, -1.15082012f, -0.459932201f, -0.0518759675f, 0.00710196841f, -0.000475570133f);
     return max(Floats{}, x) - a * exp2(max(splat(-60.f), tail));
 }
 
