@@ -13,6 +13,8 @@ from transcribe.ggml import Teardown
 from transcribe.models.cache import open_model
 from transcribe.models.whisper.family import Whisper
 
+pytest_plugins = ["wheels"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -19,6 +19,9 @@ jobs:
         os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
         include:
           - { plugin: cpu, os: macos-14 }
+          - { plugin: qnn, os: ubuntu-24.04 }
+          - { plugin: qnn, os: ubuntu-24.04-arm }
+          - { plugin: qnn, os: windows-11-arm }
           - { plugin: metal, os: macos-14 }
     steps:
       - uses: actions/checkout@v4

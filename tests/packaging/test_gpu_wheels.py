@@ -82,12 +82,8 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcublas.so" i
 @pytest.mark.cuda
 @pytest.mark.timeout(7200)
 @pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="is about a machine without the driver")
-def test_cuda_installs_beside_vulkan_loads_and_reports_the_missing_driver(
-    with_vulkan, wheelhouse, build_wheel, tmp_path
-):
-    wheel = build_wheel("plugins/cuda")
-    with_vulkan.pip("download", "-q", "--dest", tmp_path, wheel, *wheelhouse.glob("transcribe_*.whl"))
-    with_vulkan.install("transcribe-cuda", tmp_path)
+def test_cuda_installs_beside_vulkan_loads_and_reports_the_missing_driver(with_vulkan, wheelhouse, build_wheel):
+    with_vulkan.install_with_dependencies(build_wheel("plugins/cuda"), wheelhouse)
     opened, cublas = with_vulkan.run("python", "-c", OPEN_CUDA).stdout.splitlines()
     assert opened == "None True []"
     assert cublas.startswith(str(with_vulkan.folder))

@@ -4,8 +4,8 @@ from transcribe.backends.device import BackendKind, Device, DeviceType
 from transcribe.backends.hookspecs import hookimpl
 from transcribe.backends.offer import BackendOffer, Unavailable, compiled_backend
 from transcribe.backends.policy import GraphPolicy, default_policy
-from transcribe.files import compiled_files
-from transcribe.ggml import DType
+from transcribe.files import cache_folder, compiled_files, replacing
+from transcribe.ggml import DType, RawTensor
 
 __all__ = [
     "BackendKind",
@@ -14,9 +14,12 @@ __all__ = [
     "Device",
     "DeviceType",
     "GraphPolicy",
+    "RawTensor",
     "Unavailable",
+    "cache_folder",
     "compiled_backend",
     "compiled_files",
     "default_policy",
     "hookimpl",
+    "replacing",
 ]

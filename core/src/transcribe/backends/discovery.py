@@ -19,14 +19,14 @@ def find_devices(plugins: Plugins, only: Collection[str] | None, thorough: bool)
     for name in plugins.names:
         if only is None or name in only:
             try:
-                answer = _devices_of(plugins, name, thorough or only is not None)
+                answer = _devices_of(plugins, name, named=only is not None, thorough=thorough)
             except Exception as error:
                 answer = Unavailable(f"it failed to load ({describe(error)})")
             found += [Device(name, name, reason=str(answer))] if isinstance(answer, Unavailable) else answer
     return found
 
 
-def _devices_of(plugins: Plugins, name: str, thorough: bool) -> list[Device] | Unavailable:
+def _devices_of(plugins: Plugins, name: str, *, named: bool, thorough: bool) -> list[Device] | Unavailable:
     offer = plugins.offer(name)
     if offer is None or isinstance(offer, Unavailable):
         return offer or []
@@ -34,8 +34,8 @@ def _devices_of(plugins: Plugins, name: str, thorough: bool) -> list[Device] | U
         return problem
     if offer.trusted:
         return open_devices(plugins, name, offer)
-    if offer.absent and not thorough:
+    if offer.absent and not (named or thorough):
         return Unavailable(offer.absent)
     from transcribe.backends.probe import probed_devices
 
-    return probed_devices(name, offer)
+    return probed_devices(name, offer, retry=thorough)

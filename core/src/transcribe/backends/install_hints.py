@@ -2,7 +2,7 @@
 
 INSTALL_COMMANDS = {
     "cpu": "pip install .",
-    **{name: f'pip install ".[{name}]"' for name in ("cuda", "metal", "vulkan")},
+    **{name: f'pip install ".[{name}]"' for name in ("cuda", "metal", "qnn", "vulkan")},
 }
 
 

@@ -35,15 +35,20 @@ def to_record(device: Device) -> Record:
     return asdict(replace(device, start=None)) | {"kind": device.kind.name, "stages": stages}
 
 
-def probed_devices(plugin: str, offer: BackendOffer) -> list[Device] | Unavailable:
-    """A pass is kept for as long as the plugin and its driver stay the same. A failure is tried again each time."""
+def probed_devices(plugin: str, offer: BackendOffer, retry: bool) -> list[Device] | Unavailable:
+    """If the first device passes, the outcome is kept for as long as the plugin and its driver stay the same.
+
+    With `retry`, it is not used if another device failed.
+    """
     files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in offer.libraries]
     kept = (
         cache_folder() / "probes" / hashlib.sha256(repr((plugin, files, offer.abi, offer.driver)).encode()).hexdigest()
     )
     with suppress(OSError, ValueError, KeyError, TypeError):
         if time.time() - kept.stat().st_mtime < KEPT_FOR:
-            return _devices(json.loads(kept.read_bytes()), offer, kept)
+            devices = _devices(json.loads(kept.read_bytes()), offer, kept)
+            if not retry or all(device.usable for device in devices):
+                return devices
     if isinstance(outcome := _probe(plugin), Unavailable):
         return outcome
     records, passed = outcome
@@ -70,7 +75,7 @@ def _probe(plugin: str) -> tuple[list[Record], bool] | Unavailable:
             problems.append(f"its driver {ending} in a self-test. Update or reinstall the driver.")
         if len(problems) >= len(records):
             marked = [record | {"reason": record["reason"] or p} for record, p in zip(records, problems, strict=False)]
-            return marked, not any(problems)
+            return marked, not problems[0]
 
 
 def _run_child(plugin: str, first: int) -> tuple[list[Any], str]:

@@ -35,7 +35,7 @@ class Graph:
         self._inputs = trace.inputs
         self.memory = self._scheduler.memory()
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> tuple[Tensor, ...]:
+    def run(self, inputs: Mapping[str, ArrayLike | Tensor]) -> tuple[Tensor, ...]:
         """The outputs hold their values until the next run."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the graph takes {sorted(self._inputs)}, not {sorted(inputs)}")

@@ -151,7 +151,12 @@ class Tensor:
         offset = sum(start * stride for start, stride in zip(starts, self._strides, strict=True))
         return self._view(tuple(map(len, spans)), self._strides, offset)
 
-    def write(self, values: ArrayLike | RawTensor) -> None:
+    def write(self, values: "ArrayLike | RawTensor | Tensor") -> None:
+        if isinstance(values, Tensor):
+            if values.shape != self.shape:
+                raise ValueError(f"cannot write {values} to {self}")
+            self.node.copy_from(0, values.node)
+            return
         if not isinstance(values, RawTensor):
             array = np.asarray(values).astype(NUMPY_TYPES[self.dtype], order="C", casting="same_kind", copy=False)
             shape, data = array.shape, array

@@ -3,14 +3,19 @@
 import logging
 
 from transcribe.backends.stages import Stage
-from transcribe.ggml import DType, Store, Tensor
+from transcribe.ggml import DType, Store, Tensor, graph_input
 from transcribe.ggml.dtypes import Shape
+from transcribe.models.family import Encoding
 from transcribe.models.whisper.config import WhisperConfig
 
 logger = logging.getLogger(__name__)
 
 ENTRY_MULTIPLE = 256  # GPUs' attention kernels are fastest on this many keys
 MEMORY_SHARE = 0.6  # of what is free; the rest is for graphs and the driver
+
+
+def _conversion(shape: Shape, source: DType, target: DType) -> list[Tensor]:
+    return [graph_input("x", shape, source).astype(DType.F32).astype(target)]
 
 
 class Caches:
@@ -35,6 +40,12 @@ class Caches:
         self.audio, self.past = ([store.new(self._shape(self.slots, n), dtype) for _ in layers] for n, dtype in kinds)
         store.allocate_zeros(self._stage.cache_backend)
         self.beams = beams
+
+    def store(self, slot: int, encoding: Encoding) -> None:
+        for cache, pairs in zip(self.audio, encoding, strict=True):
+            if pairs.dtype is not cache.dtype:  # the encoder ran on another device
+                (pairs,) = self._stage.graphs.get(_conversion, pairs.shape, pairs.dtype, cache.dtype).run({"x": pairs})
+            cache.write_part(slot, pairs)
 
     def shrink(self) -> bool:
         if self.slots == 1:

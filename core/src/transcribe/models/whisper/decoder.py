@@ -65,8 +65,7 @@ class WhisperDecoder:
         if not self._slots and options.beam_size != self._caches.beams:
             self._caches.allocate(options.beam_size)
         index = min(set(range(self.capacity)) - self._slots.keys())
-        for cache, pairs in zip(self._caches.audio, encoding, strict=True):
-            cache.write_part(index, pairs)
+        self._caches.store(index, encoding)
         running = search(self._config, request, prompt_tokens(options, self._config, self._vocabulary))
         heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
         self._slots[index] = Slot(request, running, next(running), heads)

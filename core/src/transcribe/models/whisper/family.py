@@ -22,7 +22,7 @@ class Whisper:
         self.window_seconds = config.encoder_positions * SECONDS_PER_POSITION
         self._log_mel = LogMel(config.mel_bands, 2 * config.encoder_positions)
         self._encoder_stage, decoder_stage = runtime.stage("encoder"), runtime.stage("decoder")
-        self._pair_type = decoder_stage.policy.cross_cache_type
+        self._pair_type = self._encoder_stage.policy.cross_cache_type
         encoder_weights, decoder_weights = Weights(file, self._encoder_stage), Weights(file, decoder_stage)
         self.encoder = AudioEncoder(encoder_weights, config)
         text_decoder = TextDecoder(decoder_weights, config)

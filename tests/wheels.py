@@ -71,6 +71,11 @@ class Environment:
     def install(self, name, *folders):
         self.pip("install", "--no-index", *(f"--find-links={folder}" for folder in folders), name)
 
+    def install_with_dependencies(self, wheel, wheelhouse):
+        """First gathers a wheelhouse, so that the install itself asks no index."""
+        self.pip("download", "-q", "--dest", self.folder / "wheels", wheel, *wheelhouse.glob("transcribe_*.whl"))
+        self.install(wheel.name.partition("-")[0], self.folder / "wheels")
+
     def run(self, program, *arguments, **variables):
         """With no compiler within reach, and no library path."""
         env = {name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"}
