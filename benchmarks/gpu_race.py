@@ -1,14 +1,13 @@
 """Checks devices against the CPU and times them beside transformers, with random weights and a fixed token count.
 
 Both sides are timed from samples to tokens. Voice detection is left out, since noise would not pass it.
+One extra round comes first, in which graphs are built and compiled.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ import torch
 import transformers
 
 from parity import ours, relative_error
+from timing import fastest
 from transcribe import Options, TranscribeError
 from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.stages import Runtime
@@ -53,16 +53,6 @@ def random_model(folder: Path, shape: str, tokens: int) -> transformers.WhisperF
     return model.eval()
 
 
-def seconds_for(work: Callable[[], None], rounds: int) -> float:
-    work()  # builds graphs and compiles
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def time_ours(family: Whisper, runtime: Runtime, windows: np.ndarray, args: argparse.Namespace) -> float:
     worker = Worker(family, runtime)
 
@@ -72,7 +62,7 @@ def time_ours(family: Whisper, runtime: Runtime, windows: np.ndarray, args: argp
             sys.exit(f"windows ended after {counts} tokens, so the race would not be fair")
 
     try:
-        return seconds_for(work, args.rounds)
+        return fastest(work, 1 + args.rounds)
     finally:
         worker.stop()
 
@@ -95,7 +85,7 @@ def time_transformers(model: torch.nn.Module, windows: np.ndarray, args: argpars
             ).cpu()
             assert tokens.shape == (len(batch), len(PROMPT) + args.tokens)
 
-    return seconds_for(work, args.rounds)
+    return fastest(work, 1 + args.rounds)
 
 
 def main() -> None:

@@ -5,8 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ import transcribe
 from corpus import read_corpus
 from processes import measure, write_recording
 from signals import RATE
+from timing import fastest
 
 FEATURES = {
     "defaults": {},
@@ -23,15 +22,6 @@ FEATURES = {
     "a prompt": {"initial_prompt": "A reading from a novel, with names and places."},
     "five beams": {"beam_size": 5},
 }
-
-
-def fastest(work: Callable[[], object], rounds: int) -> float:
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def seconds_to_stop(command: list[str]) -> float:
