@@ -32,6 +32,16 @@ def tiny_file():
 
 
 @pytest.fixture(scope="session")
+def english_file():
+    try:
+        return open_model("whisper-tiny.en")
+    except transcribe.ModelError as error:
+        if "unknown model" not in str(error):
+            raise
+        pytest.skip("this mirror of the hub has no whisper-tiny.en")
+
+
+@pytest.fixture(scope="session")
 def tiny():
     with transcribe.load("whisper-tiny", device="cpu") as model:
         yield model

@@ -128,8 +128,8 @@ def test_spellings_of_a_language(spelling):
     assert transcribe.Options(language=spelling).language == "de"
 
 
-def test_an_english_only_model_refuses_other_languages():
-    with transcribe.load("tiny.en") as model:
+def test_an_english_only_model_refuses_other_languages(english_file):
+    with transcribe.load(english_file.path) as model:
         assert error_rate(SAMPLE_TEXT, model.transcribe(SAMPLE).text) == 0
         with pytest.raises(OptionError, match="only English"):
             model.transcribe(SAMPLE, language="de")

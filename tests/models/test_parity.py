@@ -11,7 +11,6 @@ from signals import RATE
 from speech_data import GERMAN, SAMPLE, SPANISH, STORY, samples_of
 from transcribe import Options
 from transcribe.ggml import DType
-from transcribe.models.cache import open_model
 from transcribe.models.family import Request
 from transcribe.models.whisper.features import LogMel
 from transcribe.models.whisper.vocabulary import Vocabulary
@@ -36,9 +35,9 @@ def test_features_encoder_and_tokens_match(open_whisper, tiny_folder, path, opti
     assert mine.tokens == reference.tokens
 
 
-def test_an_english_only_model_matches(open_whisper):
+def test_an_english_only_model_matches(open_whisper, english_file):
     name, samples = "openai/whisper-tiny.en", samples_of(SAMPLE)
-    whisper, _ = open_whisper("float32", open_model(name))
+    whisper, _ = open_whisper("float32", english_file)
     assert list(decode(whisper, samples, Options()).tokens) == theirs(name, samples, Options()).tokens
 
 

@@ -1,12 +1,15 @@
 import io
 import os
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from signals import RATE
-from speech_data import SAMPLE, STORY, encode, samples_of, silence
+from speech_data import GERMAN, SAMPLE, STORY, encode, samples_of, silence
 from transcribe import AudioError, Options
 from transcribe.pipeline.audio import read_audio
 
@@ -48,7 +51,10 @@ def test_formats_under_a_name_that_lies(tmp_path, caplog, name, codec, rate, lay
 
 def test_file_objects_and_pipes(tmp_path):
     data = encode(tmp_path / "a.m4a", SPEECH, codec="aac").read_bytes()  # its index is at the end
-    assert_holds(read(io.BytesIO(data)))
+    (written := io.BytesIO()).write(data)
+    (inside := io.BytesIO(b"head" + data)).seek(4)
+    for file in (written, written, inside):
+        assert_holds(read(file))
     reader, writer = os.pipe()
     threading.Thread(target=lambda: (os.write(writer, data), os.close(writer))).start()
     with os.fdopen(reader, "rb") as pipe:
@@ -139,6 +145,23 @@ def test_a_stream_whose_format_changes(tmp_path):
     second = encode(tmp_path / "b.aac", SPEECH, codec="aac", rate=22050).read_bytes()
     samples = read(io.BytesIO(first + second))
     assert abs(samples.size - 2 * SPEECH.size) < 0.3 * RATE
+
+
+@pytest.mark.parametrize(("at", "value", "cause"), [(20, b"\x99\x99", "cannot decode"), (24, b"\1\0", "rate of 1 Hz")])
+def test_a_header_that_makes_no_sense(tmp_path, at, value, cause):
+    data = bytearray(encode(tmp_path / "a.wav", SPEECH, codec="pcm_s16le").read_bytes())
+    data[at : at + 2] = value
+    with pytest.raises(AudioError, match=cause):
+        read(io.BytesIO(data))
+
+
+@given(st.sampled_from([SAMPLE, GERMAN]), st.dictionaries(st.integers(0, 300), st.integers(0, 255), max_size=6))
+def test_any_damage_to_a_header_gives_samples_or_an_audio_error(path, changes):
+    data = bytearray(path.read_bytes()[:20000])
+    for at, value in changes.items():
+        data[at] = value
+    with suppress(AudioError):
+        assert np.isfinite(read(io.BytesIO(data))).all()
 
 
 def test_a_playlist_cannot_open_another_file(tmp_path, monkeypatch):

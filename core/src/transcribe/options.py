@@ -10,9 +10,10 @@ from transcribe.errors import OptionError
 from transcribe.languages import language_code
 
 TASKS = ("transcribe", "translate")
+SAMPLE_RATES = range(1000, 768_001)
 WHOLE_NUMBERS = {
     "beam_size": range(1, 17),
-    "sample_rate": range(1000, 768_001),
+    "sample_rate": SAMPLE_RATES,
     "track": range(999),
     "channel": range(999),
 }

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Literal, cast
 
@@ -19,13 +19,15 @@ from numpy.typing import NDArray
 
 from transcribe.errors import AudioError
 from transcribe.models.family import SAMPLE_RATE
-from transcribe.options import Options
+from transcribe.options import SAMPLE_RATES, Options
 
 logger = logging.getLogger(__name__)
 
 Channels = NDArray[np.float32]
 
-GAPS = (0.1, 3600)  # seconds: a jump in timestamps within these is silence, and any other is a new clock
+SHORTEST_GAP = 0.1  # seconds: a smaller jump in timestamps is only their rounding
+# Gaps are silence, up to this many seconds in all and this many times the audio. A jump past that is a new clock.
+SILENCE_SECONDS, SILENCE_RATIO = 3600, 100
 RUN_UP = 2  # seconds that are decoded before the start of a range, for the decoder to settle
 FRAME = 1 << 14  # samples that are taken from the resampler at once
 
@@ -39,6 +41,8 @@ def decode_media(
         ending = _how_it_ends(file)
         container = stack.enter_context(_open(file))
         stream = _choose_track(container, options.track)
+        if not stream.codec_context:
+            raise AudioError("its audio is in a codec that FFmpeg cannot decode")
         origin = (container.start_time or 0) / av.time_base
         declared = _declared_length(container, stream, origin)
         if expected := declared or (container.duration or 0) / av.time_base:
@@ -102,7 +106,7 @@ class Timeline:
     def __init__(self, origin: float) -> None:
         self.position = 0.0  # seconds
         self.damaged = self.partial_packet = False
-        self._origin = origin
+        self._origin, self._silence = origin, 0.0
         self._yielded = 0.0  # the position up to which there are pieces
         self._resampler = Resampler()
 
@@ -117,6 +121,8 @@ class Timeline:
                         self.position = end
                         continue
                 for frame in self._frames(packet):
+                    if frame.sample_rate < SAMPLE_RATES.start:
+                        raise AudioError(f"its header gives a sample rate of {frame.sample_rate} Hz")
                     if frame.time is not None:
                         self._arrive_at(frame.time)
                     yield from self._catch_up()
@@ -124,8 +130,9 @@ class Timeline:
                     yield from self._resampler.push(frame)
         except av.FFmpegError:
             self.damaged = True
-        yield from self._resampler.flush()
-        yield from self._catch_up()
+        with suppress(av.FFmpegError):  # from a resampler that could not be set up
+            yield from self._resampler.flush()
+            yield from self._catch_up()
 
     def _frames(self, packet: "av.Packet[av.AudioStream]") -> list[av.AudioFrame]:
         try:
@@ -136,10 +143,11 @@ class Timeline:
 
     def _arrive_at(self, timestamp: float) -> None:
         jump = timestamp - self._origin - self.position
-        if not -1 < jump < GAPS[1]:
+        if not -1 < jump < SILENCE_SECONDS + SILENCE_RATIO * (self.position - self._silence) - self._silence:
             self._origin += jump
-        elif jump > GAPS[0] or (self.position > GAPS[0] and not self._yielded):
+        elif jump > SHORTEST_GAP or (self.position > SHORTEST_GAP and not self._yielded):
             self.position += jump
+            self._silence += jump
 
     def _catch_up(self) -> Iterator[Channels | int]:
         if self.position > self._yielded:
@@ -157,13 +165,19 @@ def _seekable(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> I
     except ValueError as error:
         raise AudioError(str(error)) from None
     file = source
-    if not (hasattr(file, "seekable") and file.seekable()) or file.tell():
+    # A file is read from where it stands, except from its end, where a writer or an earlier call leaves it.
+    if not (hasattr(file, "seekable") and file.seekable()) or _is_part_read(file):
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
         file = copy
     if not file.seek(0, os.SEEK_END):
         raise AudioError("it is empty")
     return file
+
+
+def _is_part_read(file: IO[bytes]) -> bool:
+    position, size = file.tell(), file.seek(0, os.SEEK_END)
+    return 0 < file.seek(position) < size
 
 
 def _open(file: IO[bytes]) -> InputContainer:
