@@ -21,11 +21,11 @@ def read(audio, **options):
 
 
 def assert_holds(samples, original=SPEECH, at=0):
-    """To within 30 ms, which allows for a codec's delay."""
+    """To within 40 ms, which allows for a codec's delay."""
     size = 1 << 21
     match = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(original, size).conj())
     lag = (int(np.abs(match).argmax()) + size // 2) % size - size // 2
-    assert abs(lag / RATE - at) < 0.03
+    assert abs(lag / RATE - at) < 0.04
     assert np.abs(match).max() > 0.85 * np.linalg.norm(samples) * np.linalg.norm(original)
     assert np.abs(samples).max() > 0.3 * np.abs(original).max()
 

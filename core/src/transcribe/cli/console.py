@@ -25,7 +25,7 @@ class Progress:
         layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
         try:
             with tqdm(
-                total=files, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0
+                total=files, bar_format=layout, leave=False, position=0, dynamic_ncols=True, smoothing=0, miniters=0
             ) as cls.bar:
                 yield
         finally:

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, Any, Literal, cast
 
 import av
 import numpy as np
@@ -28,6 +28,8 @@ Channels = NDArray[np.float32]
 SHORTEST_GAP = 0.1  # seconds: a smaller jump in timestamps is only their rounding
 # Gaps are silence, up to this many seconds in all and this many times the audio. A jump past that is a new clock.
 SILENCE_SECONDS, SILENCE_RATIO = 3600, 100
+# Before version 19, which needs Python 3.12, PyAV raises on metadata that is not UTF-8 unless it is told not to.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 RUN_UP = 2  # seconds that are decoded before the start of a range, for the decoder to settle
 FRAME = 1 << 14  # samples that are taken from the resampler at once
 
@@ -184,7 +186,7 @@ def _open(file: IO[bytes]) -> InputContainer:
     """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
     file.seek(0)
     try:
-        return av.open(file, "r", metadata_errors="ignore", container_options={"protocol_whitelist": "none"})
+        return av.open(file, "r", container_options={"protocol_whitelist": "none"}, **ANY_METADATA)
     except av.FFmpegError:
         raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
 
@@ -221,5 +223,5 @@ def _declared_length(container: InputContainer, stream: av.AudioStream, origin: 
     if not stream.duration or not stream.time_base:
         return 0 if len(container.streams) > 1 else (container.duration or 0) / av.time_base
     length = float(stream.duration * stream.time_base)
-    guessed = math.isclose(length * (stream.bit_rate or 0), 8 * (container.size or 0), rel_tol=0.05)
+    guessed = math.isclose(length * (stream.codec_context.bit_rate or 0), 8 * (container.size or 0), rel_tol=0.05)
     return 0 if guessed else length + float((stream.start_time or 0) * stream.time_base) - origin

@@ -1,5 +1,7 @@
 """Whisper's text tokens, each a string of bytes."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -7,6 +9,16 @@ from itertools import pairwise
 import numpy as np
 
 from transcribe.models.model_file import LazyTensor, ModelFile
+
+# No token spans two of these: a contraction, or a run of letters, digits, marks or spaces.
+PIECES = re.compile(r"'(?:[stmd]|re|ve|ll)| ?[A-Za-z]+| ?\d+| ?[^\sA-Za-z\d]+|\s+(?!\S)|\s+", re.ASCII)
+
+
+def _stand_in(character: str) -> str:
+    """An ASCII character of the same class, since `re` does not know Unicode's categories."""
+    if character.isascii():
+        return character
+    return "\t" if character.isspace() else {"L": "a", "N": "0"}.get(unicodedata.category(character)[0], "!")
 
 
 class Vocabulary:
@@ -23,11 +35,9 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """Byte-pair encoding, in which a token's number is its rank. No text becomes a special token."""
-        from tokenizers.pre_tokenizers import ByteLevel
-
         ranks, tokens = self._ranks, []
-        for _, (start, end) in ByteLevel(add_prefix_space=False).pre_tokenize_str(text):
-            parts = [bytes([byte]) for byte in text[start:end].encode()]
+        for piece in PIECES.finditer("".join(map(_stand_in, text))):
+            parts = [bytes([byte]) for byte in text[piece.start() : piece.end()].encode()]
             while merges := [(ranks[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in ranks]:
                 _, at = min(merges)
                 parts[at : at + 2] = [parts[at] + parts[at + 1]]
