@@ -186,7 +186,8 @@ def _open(file: IO[bytes]) -> InputContainer:
     """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
     file.seek(0)
     try:
-        return av.open(file, "r", container_options={"protocol_whitelist": "none"}, **ANY_METADATA)
+        container = av.open(file, "r", container_options={"protocol_whitelist": "none"}, **ANY_METADATA)
+        return cast(InputContainer, container)
     except av.FFmpegError:
         raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
 
