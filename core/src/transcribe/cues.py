@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from transcribe.languages import is_unspaced
+from transcribe.languages import is_unspaced, needs_space
 from transcribe.results import Segment
 
 LINE_WIDTH = 42  # columns, of which a Chinese or Japanese character takes two
@@ -55,7 +55,7 @@ def _passages(segments: Sequence[Segment]) -> Iterator[list[Unit]]:
         if passage and (_punctuation(passage[-1]) == max(BREAK_AFTER.values()) or len(passage) > MOST_UNITS):
             yield passage
             passage = []
-        if passage and not (is_unspaced(passage[-1].text[-1]) and is_unspaced(units[0].text[0])):
+        if passage and needs_space(passage[-1].text, units[0].text):
             units[0] = replace(units[0], text=f" {units[0].text.lstrip()}")
         passage += units
     yield passage

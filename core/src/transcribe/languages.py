@@ -44,6 +44,11 @@ def is_unspaced(character: str) -> bool:
     return bool(_UNSPACED.match(character))
 
 
+def needs_space(before: str, after: str) -> bool:
+    """Whether a space belongs between two texts, neither of them empty."""
+    return not (is_unspaced(before[-1]) and is_unspaced(after[0]))
+
+
 def language_code(text: str) -> str | None:
     """The code for a code, a tag such as pt-BR, or a name, in any case. "auto" gives None.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from transcribe.languages import is_unspaced
+from transcribe.languages import needs_space
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def join_text(texts: Iterable[str]) -> str:
     """Puts spaces between the texts, except inside a script that is written without them."""
     parts: list[str] = []
     for text in texts:
-        if parts and not (is_unspaced(parts[-1][-1]) and is_unspaced(text[0])):
+        if parts and needs_space(parts[-1], text):
             parts.append(" ")
         parts.append(text)
     return "".join(parts)

@@ -94,9 +94,7 @@ class Planner:
         """The device of this name, or the best of the plugin of this name. There is never a fallback."""
         plugin = name.partition(":")[0]
         own = [device for device in self._devices if device.plugin == plugin]
-        matches = [
-            device for device in own if device.name in (name, plugin) and (device.name == name or not device.usable)
-        ]
+        matches = [device for device in own if device.name == name or (device.name == plugin and not device.usable)]
         if not matches and name == plugin:
             automatic = [device for device in own if device.automatic]
             matches = sorted([*self._probe_order(automatic), *automatic], key=lambda device: not device.usable)

@@ -61,17 +61,19 @@ class Batch:
             if self.show_words
             else replace(result, segments=tuple(replace(s, words=()) for s in result.segments))
         )
+
+        def rendered(format: str) -> str:
+            return format_result(bare if format == "json" else result, format)
+
         if not targets:
             if self.labelled:
                 emit(json.dumps({"file": item.name, **asdict(bare)}, ensure_ascii=False) + "\n")
             else:
-                emit(format_result(bare if self.stdout_format == "json" else result, self.stdout_format))
+                emit(rendered(self.stdout_format))
         stored = True
         for format, path in targets.items():
             try:
-                written = write_output(
-                    path, format_result(bare if format == "json" else result, format), finished=finished
-                )
+                written = write_output(path, rendered(format), finished=finished)
                 if not finished:
                     say(f"What was done of {item.name} is in {written}")
             except TranscribeError as error:

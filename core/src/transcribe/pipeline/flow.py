@@ -121,10 +121,12 @@ def _in_order(items: Iterator[Event | Running], most_running: int) -> Iterator[E
     exhausted = False
     while queue or not exhausted:
         if not exhausted and len(tasks) < most_running:
-            item = next(items, None)
-            exhausted = item is None
-            queue.extend([item] if item else [])
-            tasks.extend([item] if isinstance(item, Running) else [])
+            if (item := next(items, None)) is None:
+                exhausted = True
+            else:
+                queue.append(item)
+            if isinstance(item, Running):
+                tasks.append(item)
         else:
             wait([task.awaited for task in tasks if task.awaited], return_when=FIRST_COMPLETED)
         for task in tasks:

@@ -1,6 +1,6 @@
 """Moves a window's segments onto the speech, and into the recording's time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
@@ -18,7 +18,10 @@ def place(segment: Segment, window: Window, keep_words: bool) -> Iterator[Segmen
     if not segment.words:
         yield _in_recording(_on_speech(segment, window), window)
         return
-    words = tuple(_in_recording(_on_speech(_on_one_side(word, window), window), window) for word in segment.words)
+    joins = window.joins()
+    words = tuple(
+        _in_recording(_on_speech(_on_one_side(word, window, joins), window), window) for word in segment.words
+    )
     breaks = [
         index
         for index, (before, after) in enumerate(pairwise(segment.words), 1)
@@ -29,9 +32,9 @@ def place(segment: Segment, window: Window, keep_words: bool) -> Iterator[Segmen
         yield replace(segment, start=start, end=end, text=text, words=words[first:last] if keep_words else ())
 
 
-def _on_one_side(word: Word, window: Window) -> Word:
+def _on_one_side(word: Word, window: Window, joins: Sequence[float]) -> Word:
     """No word lasts across a silence that was taken out: it stays on the side that has more speech."""
-    edges = [word.start, *(join for join in window.joins() if word.start < join < word.end), word.end]
+    edges = [word.start, *(join for join in joins if word.start < join < word.end), word.end]
     start, end = max(pairwise(edges), key=lambda side: window.speech_between(*side).size)
     return replace(word, start=start, end=end)
 
