@@ -14,7 +14,7 @@ from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.stages import Runtime
 from transcribe.ggml import graph_input
 from transcribe.models.cache import open_model
-from transcribe.models.family import Hypothesis, Request
+from transcribe.models.family import Hypothesis, Request, decode_alone
 from transcribe.models.whisper.family import Whisper
 
 
@@ -26,14 +26,8 @@ class Outcome:
 
 
 def decode(family: Whisper, samples: np.ndarray, options: Options, **request: object) -> Hypothesis:
-    """One window, with nothing of the pipeline around it."""
-    slot = family.decoder.admit(
-        family.encode(family.features(samples)), Request(options, samples.size / RATE, **request)
-    )
-    while not (finished := family.decoder.step()):
-        pass
-    family.decoder.retire(slot)
-    return finished[slot]
+    encoding = family.encode(family.features(samples))
+    return decode_alone(family.decoder, encoding, Request(options, samples.size / RATE, **request))
 
 
 def ours(family: Whisper, runtime: Runtime, samples: np.ndarray, options: Options) -> Outcome:

@@ -27,4 +27,5 @@ file(GLOB private_headers "${TRANSCRIBE_GGML_DIR}/src/*.h")
 install(FILES ${private_headers} DESTINATION transcribe/lib/ggml/src)
 install(DIRECTORY "${TRANSCRIBE_GGML_DIR}/include" DESTINATION transcribe/lib/ggml)
 install(FILES "${TRANSCRIBE_GGML_DIR}/LICENSE" DESTINATION transcribe/lib/ggml)
-install(DIRECTORY cmake DESTINATION transcribe FILES_MATCHING PATTERN "*.cmake" PATTERN "*.map" PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY cmake DESTINATION transcribe FILES_MATCHING PATTERN "*.cmake" PATTERN "*.map" PATTERN "*.py"
+        PATTERN __pycache__ EXCLUDE)

@@ -63,3 +63,12 @@ def encode(path, *tracks, codec, rate=RATE, layout="mono", delay=0, video=False,
                 container.mux(stream.encode(frame))
             container.mux(stream.encode())
     return path
+
+
+def explained_ops(explanation, stage):
+    """The devices that --explain shows for each op."""
+    (section,) = re.findall(rf"^{stage}: .*?(?:\n\n|\Z)", explanation, re.DOTALL | re.MULTILINE)
+    ran = {}
+    for op, device in re.findall(r"^  (\w+) +(\S+) +\d+\b", section, re.MULTILINE):
+        ran.setdefault(op, set()).add(device)
+    return ran

@@ -1,6 +1,7 @@
 """What users install, built from the working tree and tried in clean environments."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -82,6 +83,13 @@ class Environment:
         env |= {"PATH": str(self.folder / "bin"), **variables}
         command = [self.folder / "bin" / program, *arguments]
         return subprocess.run(command, env=env, cwd=self.folder, capture_output=True, text=True)
+
+    def check(self, device):
+        """The outcome of each conformance check, of which none is wrong."""
+        done = self.run("transcribe", "check", device, "--seed", "0", "--json")
+        outcomes = {outcome["check"]: outcome for outcome in json.loads(done.stdout or pytest.fail(done.stderr))}
+        assert [fault for outcome in outcomes.values() for fault in outcome["wrong"]] == []
+        return outcomes
 
 
 @pytest.fixture(scope="session")

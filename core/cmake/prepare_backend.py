@@ -1,6 +1,6 @@
 """Prints the path of a copy of one of ggml's backends, with a plugin's own patches applied.
 
-Usage: prepare_backend.py GGML_TREE BACKEND [PATCHES], where PATCHES is a Python file that defines a list
+Usage: prepare_backend.py GGML_TREE BACKEND[+OTHER...] [PATCHES], where PATCHES is a Python file that defines a list
 `PATCHES` of (glob, regular expression, replacement) and, optionally, a list `REMOVED` of globs.
 """
 
@@ -15,9 +15,11 @@ from fetching import cached
 
 
 def main(source: Path, backend: str, patches: Path | None) -> None:
+    kept = [f"ggml-{name}" for name in backend.split("+")]
+
     def make(scratch: Path) -> Path:
-        tree, folder = scratch / "ggml", scratch / f"ggml/src/ggml-{backend}"
-        shutil.copytree(source, tree, ignore=lambda at, names: _other_backends(Path(at), names, folder.name))
+        tree, folder = scratch / "ggml", scratch / "ggml/src" / kept[0]
+        shutil.copytree(source, tree, ignore=lambda at, names: _other_backends(Path(at), names, kept))
         changes = runpy.run_path(str(patches)) if patches else {}
         for glob in changes.get("REMOVED", ()):
             for path in folder.glob(glob):
@@ -34,8 +36,8 @@ def main(source: Path, backend: str, patches: Path | None) -> None:
     print(cached(f"{source.name}-{backend}-{digest}", make).as_posix(), end="")
 
 
-def _other_backends(at: Path, names: list[str], own: str) -> list[str]:
-    return [name for name in names if at.name == "src" and (at / name).is_dir() and name != own]
+def _other_backends(at: Path, names: list[str], kept: list[str]) -> list[str]:
+    return [name for name in names if at.name == "src" and (at / name).is_dir() and name not in kept]
 
 
 if __name__ == "__main__":

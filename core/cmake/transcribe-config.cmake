@@ -34,18 +34,27 @@ function(transcribe_add_backend target)
   transcribe_install_abi(${arg_PACKAGE})
 endfunction()
 
-# transcribe_add_ggml_backend(<name> PACKAGE <import name> [PATCHES <file>])
+# transcribe_add_ggml_backend(<name> PACKAGE <import name> [PATCHES <file>] [ALSO <name>...])
 #
-# Builds ggml's own src/ggml-<name> with its own CMake file. Set its GGML_* options first.
-# prepare_backend.py describes the patch file. This needs ggml's whole source, which an installed core does not have.
+# Builds ggml's own src/ggml-<name> with its own CMake file. Set its GGML_* options first. ALSO names other
+# backends whose sources it uses.
+# prepare_backend.py describes the patch file. An installed core has only ggml's headers, so the source is fetched,
+# for which the build needs pip and platformdirs.
 macro(transcribe_add_ggml_backend name)
-  cmake_parse_arguments(transcribe_backend "" "PACKAGE;PATCHES" "" ${ARGN})
+  cmake_parse_arguments(transcribe_backend "" "PACKAGE;PATCHES" ALSO ${ARGN})
   if(transcribe_backend_PATCHES)
     get_filename_component(transcribe_backend_PATCHES "${transcribe_backend_PATCHES}" ABSOLUTE)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${transcribe_backend_PATCHES}")
   endif()
-  execute_process(COMMAND "${Python_EXECUTABLE}" -B "${TRANSCRIBE_CMAKE_DIR}/prepare_backend.py" "${TRANSCRIBE_GGML_DIR}"
-                          ${name} ${transcribe_backend_PATCHES}
+  string(JOIN "+" transcribe_backend_folders ${name} ${transcribe_backend_ALSO})
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -B "${TRANSCRIBE_CMAKE_DIR}/prepare_ggml.py"
+                  OUTPUT_VARIABLE transcribe_ggml_source COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT transcribe_ggml_source MATCHES "/${TRANSCRIBE_ABI}$")
+    message(FATAL_ERROR "transcribe-core was built from another ggml. Set TRANSCRIBE_GGML_SOURCE as it was then.")
+  endif()
+  execute_process(COMMAND "${Python_EXECUTABLE}" -B "${TRANSCRIBE_CMAKE_DIR}/prepare_backend.py" "${transcribe_ggml_source}"
+                          ${transcribe_backend_folders} ${transcribe_backend_PATCHES}
                   OUTPUT_VARIABLE transcribe_backend_tree COMMAND_ERROR_IS_FATAL ANY)
   include("${transcribe_backend_tree}/cmake/common.cmake")
   add_subdirectory("${transcribe_backend_tree}/src/ggml-${name}" ggml-${name})

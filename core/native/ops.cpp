@@ -61,8 +61,9 @@ ggml_tensor * mask_for(Graph graph, Optional node, int64_t keys, const ggml_tens
     if (!node) return nullptr;
     ggml_tensor * mask = use(graph, *node);
     require(mask->type == GGML_TYPE_F16 && ggml_is_contiguous(mask), "a mask must be contiguous f16");
-    require(mask->ne[0] == keys && mask->ne[1] == queries->ne[1] && mask->ne[2] == 1 && mask->ne[3] == queries->ne[3],
-            "a mask must have the shape (batch, 1, queries, keys)");
+    require(mask->ne[0] == keys && mask->ne[1] == queries->ne[1] &&
+                (mask->ne[2] == 1 || mask->ne[2] == queries->ne[2]) && mask->ne[3] == queries->ne[3],
+            "a mask must have the shape (batch, 1 or heads, queries, keys)");
     return mask;
 }
 
@@ -88,6 +89,26 @@ ggml_tensor * attention(Graph graph, const Node & q_node, const Node & k_node, c
     ggml_tensor * out = ggml_flash_attn_ext(graph->raw, q, k, v, mask_for(graph, mask, k->ne[1], q), scale, 0, 0);
     if (exact) ggml_prec_set_acc(out, GGML_PREC_F32);
     return out;
+}
+
+// Both operands and the result are (height, width, channels), which ggml takes as a permuted layout.
+ggml_tensor * depthwise(Graph graph, const Node & kernel_node, const Node & x_node, int stride, int pad_height,
+                        int pad_width) {
+    ggml_tensor *kernel = use(graph, kernel_node), *x = dense_floats(graph, x_node);
+    require(is_one_of(kernel, {GGML_TYPE_F32, GGML_TYPE_F16}) && ggml_is_contiguous(kernel),
+            "a kernel must be contiguous f32 or f16");
+    require(kernel->ne[0] == x->ne[0] && kernel->ne[3] == 1 && x->ne[3] == 1, "the kernel does not match the channels");
+    require(x->ne[0] > 1 && x->ne[1] > 1, "it takes two channels and two columns for ggml to recognise the layout");
+    require(stride > 0 && pad_height >= 0 && pad_width >= 0 && x->ne[1] + 2 * pad_width >= kernel->ne[1] &&
+                x->ne[2] + 2 * pad_height >= kernel->ne[2],
+            "the kernel does not fit");
+    ggml_context * const raw = graph->raw;
+    graph->references += 8;
+    kernel = ggml_reshape_4d(raw, kernel, kernel->ne[0], 1, kernel->ne[1], kernel->ne[2]);
+    ggml_tensor * out =
+        ggml_conv_2d_dw_direct(raw, ggml_permute(raw, kernel, 3, 2, 0, 1), ggml_permute(raw, x, 2, 0, 1, 3), stride,
+                               stride, pad_width, pad_height, 1, 1);
+    return ggml_permute(raw, out, 1, 2, 0, 3);
 }
 
 ggml_tensor * view(Graph graph, const Node & node, const Extents & extents, const Extents & strides, int64_t offset) {
@@ -154,11 +175,13 @@ void bind_ops(py::module_ & module) {
     define(module, "mul", binary<ggml_mul>);
     define(module, "gelu", unary<ggml_gelu_erf>);
     define(module, "relu", unary<ggml_relu>);
+    define(module, "silu", unary<ggml_silu>);
     define(module, "sigmoid", unary<ggml_sigmoid>);
     define(module, "tanh", unary<ggml_tanh>);
     define(module, "sqrt", unary<ggml_sqrt>);
     define(module, "linear", linear);
     define(module, "attention", attention);
+    define(module, "depthwise", depthwise);
     define(module, "view", view);
     define(module, "cast", cast);
     define(module, "set_rows", set_rows);

@@ -59,6 +59,29 @@ void allocate(Context & context, const Backend & backend, const std::optional<st
     }
 }
 
+// Gives every tensor memory of its own, with at least `gap` bytes on each side. Returns all of it as one tensor.
+Node allocate_apart(const std::shared_ptr<Context> & context, const Backend & backend, size_t gap) {
+    require(!context->buffer && gap <= 1 << 20, "already allocated, or the gap is too large");
+    ggml_backend_buffer_type_t type = ggml_backend_get_default_buffer_type(alive(backend.raw));
+    const size_t alignment = ggml_backend_buft_get_alignment(type);
+    std::vector<std::pair<ggml_tensor *, size_t>> offsets;
+    size_t size = GGML_PAD(gap, alignment);
+    for (auto * t = ggml_get_first_tensor(alive(context->raw)); t; t = ggml_get_next_tensor(context->raw, t)) {
+        offsets.emplace_back(t, size);
+        if (!t->view_src) size += GGML_PAD(ggml_backend_buft_get_alloc_size(type, t) + gap, alignment);
+    }
+    const Node whole = new_tensor(context, GGML_TYPE_I8, {int64_t(size), 1, 1, 1});
+    offsets.emplace_back(whole.raw, 0);
+    context->buffer = ggml_backend_buft_alloc_buffer(type, ggml_backend_buft_get_alloc_size(type, whole.raw));
+    if (!context->buffer) out_of_memory();
+    char * const base = static_cast<char *>(ggml_backend_buffer_get_base(context->buffer));
+    for (const auto & [tensor, offset] : offsets) {
+        tensor->view_src ? ggml_backend_view_init(tensor)
+                         : ggml_backend_tensor_alloc(context->buffer, tensor, base + offset);
+    }
+    return whole;
+}
+
 size_t byte_count(const py::buffer_info & bytes) {
     require(PyBuffer_IsContiguous(bytes.view(), 'C'), "the array must be contiguous");
     return bytes.size * bytes.itemsize;
@@ -170,6 +193,7 @@ void bind_tensors(py::module_ & module) {
         return std::array{s[0], s[1], s[2], s[3]};
     })
         .def_property_readonly("contiguous", [](const Node & n) { return ggml_is_contiguous(n.get()); })
+        .def_property_readonly("address", [](const Node & n) { return reinterpret_cast<uintptr_t>(n.get()->data); })
         .def("write", &write, Checked())
         .def("read", &read, Checked())
         .def("copy_from", &copy_into, CheckedWithoutGil());
@@ -177,6 +201,7 @@ void bind_tensors(py::module_ & module) {
         .def(py::init(&new_context), Checked())
         .def("new_tensor", &new_tensor, Checked())
         .def("allocate", &allocate, CheckedWithoutGil())
+        .def("allocate_apart", &allocate_apart, Checked())
         .def("borrow", &borrow, Checked())
         .def("free", &Context::free, Checked());
     module.def("convert", &convert, Checked());

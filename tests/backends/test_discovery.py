@@ -43,7 +43,7 @@ REPORT = f"""
 import json, transcribe
 model = transcribe.load("tiny", batch_size=1)
 text = model.transcribe({str(SAMPLE)!r}).text
-(graph,) = model._pipeline.worker._runtime.stages["encoder"].graphs.graphs()
+(graph,) = model._runtime.stages["encoder"].graphs.graphs()
 print(json.dumps({{
     "text": text,
     "list": [device.name for device in model.plan.scheduler_list],
@@ -61,7 +61,7 @@ def test_a_good_plugin_shares_the_graph_with_the_cpu(python, installed, plugin, 
     done = python("-c", REPORT, env=installed(plugin) | {"TRANSCRIBE_DEVICE": device})
     report = json.loads(done.stdout or pytest.fail(done.stderr))
     assert error_rate(SAMPLE_TEXT, report.pop("text")) == 0
-    assert report == {"list": [f"{plugin}:0", "cpu"], "kind": kind, "packing": packing, "ops": ["MUL"]}
+    assert report == {"list": [f"{plugin}:0", "cpu"], "kind": kind, "packing": packing, "ops": ["mul"]}
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from transcribe import BackendKind, Device, DeviceError
 from transcribe.backends.device import DeviceType, classify
+from transcribe.backends.placement import Placement
 from transcribe.backends.plan import Planner
 from transcribe.backends.plugins import Plugins
+from transcribe.ggml import OPS
 from transcribe.plugin import DType, default_policy, hookimpl
 
 
@@ -34,13 +36,13 @@ def plugins_of(**hooks_by_plugin):
     return Plugins({name: lambda hooks=hooks: Plugin(hooks) for name, hooks in hooks_by_plugin.items()})
 
 
-def planner(requested, *devices, failing=(), plugins=None, started=None):
+def planner(requested, *devices, failing=(), plugins=None, started=None, placement=None):
     def start(device):
         if device in failing:
             raise RuntimeError("the driver said no")
         (started if started is not None else []).append(device)
 
-    return Planner(requested, [*devices, CPU], plugins or plugins_of(), start)
+    return Planner(requested, [*devices, CPU], plugins or plugins_of(), start, Placement(placement))
 
 
 def names(plan):
@@ -141,6 +143,35 @@ def test_auto_always_gives_a_sound_plan(devices, failing):
     assert plan.primary_kind is plan.primary.kind
     assert plan.scheduler_list[-1] == CPU
     assert not {*failing, SOFTWARE} & set(plan.scheduler_list)
+
+
+@given(
+    st.sampled_from(["auto", "cpu", "cuda"]),
+    st.dictionaries(
+        st.sampled_from(["all", "encoder", "add", "mul_mat", "encoder.add"]), st.sampled_from([CPU, BLAS, *CARDS])
+    ),
+)
+def test_the_most_specific_pin_decides_where_an_op_and_its_weights_go(requested, pins):
+    plan = planner(requested, *CARDS, BLAS, placement={key: d.name for key, d in pins.items()}).plan("encoder")
+    assert plan.scheduler_list[-1] == CPU
+    for op in ("add", "mul_mat", "norm"):
+        rule = next((key for key in (f"encoder.{op}", op, "encoder", "all") if key in pins), None)
+        assert rule is None or plan.weight_owner("encoder", op) == pins[rule]
+        if rule not in (None, "encoder"):
+            assert plan.permitted.get(op, plan.scheduler_list) == (pins[rule],)
+
+
+def test_a_device_that_joins_for_attention_gets_the_caches_and_nothing_else():
+    plan = planner("cpu", DISCRETE, placement={"flash_attn_ext": "vulkan"}).plan("decoder")
+    assert (plan.primary, plan.cache_owner()) == (CPU, DISCRETE)
+    assert {op for op in OPS if DISCRETE in plan.permitted.get(op, [DISCRETE])} == {"flash_attn_ext", "set_rows"}
+
+
+def test_a_pin_outside_a_devices_stages_is_refused():
+    planning = planner("auto", NPU, placement={"mul_mat": "npu"})
+    assert planning.plan("encoder").permitted["mul_mat"] == (NPU,)
+    with pytest.raises(DeviceError, match="npu:0 runs only the encoder, and not the decoder"):
+        planning.plan("decoder")
 
 
 def test_a_plugin_can_override_each_policy_but_not_move_the_cpu():

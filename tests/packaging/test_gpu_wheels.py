@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from speech_data import SAMPLE, SAMPLE_TEXT, error_rate
+from speech_data import SAMPLE, SAMPLE_TEXT, error_rate, explained_ops
 
 pytestmark = pytest.mark.packaging
 
@@ -47,7 +47,7 @@ def used(stage):
     return [stage.plan.scheduler_list[at].name for at in positions]
 
 def report(model):
-    stages = model._pipeline.worker._runtime.stages
+    stages = model._runtime.stages
     print(json.dumps({{name: used(stage) for name, stage in stages.items()}}), file=sys.stderr)
     close(model)
 
@@ -67,6 +67,22 @@ def test_every_node_runs_on_vulkan_and_gives_the_cpus_words(with_vulkan, tiny):
     assert error_rate(on_cpu.text, heard["text"]) == 0
     starts = [word["start"] for segment in heard["segments"] for word in segment["words"]]
     assert starts == pytest.approx([word.start for segment in on_cpu.segments for word in segment.words], abs=0.1)
+
+
+def test_vulkan_conforms(with_vulkan):
+    outcomes = with_vulkan.check("vulkan:software")
+    assert all(outcome["passed"] for outcome in outcomes.values())
+
+
+def test_with_its_matrix_products_on_the_cpu_vulkan_gives_the_same_words(with_vulkan):
+    done = with_vulkan.run(
+        "transcribe", "-m", "tiny", "-d", "vulkan:software", "--place", "mul_mat=cpu", "--explain", SAMPLE
+    )
+    assert error_rate(SAMPLE_TEXT, done.stdout) == 0
+    for stage in ("encoder", "decoder"):
+        ran = explained_ops(done.stderr, stage)
+        assert ran.pop("mul_mat") == {"cpu"}
+        assert set.union(*ran.values()) == {"vulkan:software"}
 
 
 OPEN_CUDA = """

@@ -46,7 +46,9 @@ def compute(emulator, cpu, empty_cache):
 
         graph = Graph(build, backends, teardown)
         outputs = graph.run({str(n): array for n, array in enumerate(arrays)})
-        return [output.numpy().astype(np.float32) for output in outputs], {op for op, at in graph.placement() if not at}
+        return [output.numpy().astype(np.float32) for output in outputs], {
+            op.upper() for op, at in graph.placement() if not at
+        }
 
     def compute(function, *arrays, weights=()):
         with Teardown() as teardown:

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from speech_data import ROOT, SAMPLE, error_rate
 from transcribe_qnn import system
+from transcribe_qnn.ops import OPS
 
 pytestmark = [pytest.mark.packaging, pytest.mark.skipif(system.IS_ARM, reason="the emulator is for x86-64")]
 
@@ -27,6 +28,11 @@ def test_it_prints_the_cpus_words_and_nothing_else(with_qnn, tiny):
     assert error_rate(tiny.transcribe(SAMPLE).text, done.stdout) == 0
 
 
+def test_the_emulator_conforms(with_qnn):
+    outcomes = with_qnn.check("qnn:emulator")
+    assert {name.upper() for name, outcome in outcomes.items() if outcome["passed"]} == {*OPS, "LIFECYCLE", "MODEL"}
+
+
 REPORT = """
 import json, sys, transcribe, transcribe_qnn
 from transcribe_qnn import sessions
@@ -34,7 +40,7 @@ made, make = [], sessions._session
 sessions._session = lambda *arguments: made.append(make(*arguments)) or made[-1]
 with transcribe.load(sys.argv[1], device="qnn:emulator", weights="int8") as model:
     model.transcribe(sys.argv[2], language="en")
-    (graph,) = model._pipeline.worker._runtime.stages["encoder"].graphs.graphs()
+    (graph,) = model._runtime.stages["encoder"].graphs.graphs()
     options = [session.get_session_options() for session in made]
     print(json.dumps(vars(transcribe_qnn.counts) | {
         "backends": sorted({at for _, at in graph.placement()}),

@@ -21,6 +21,11 @@ def compiled_files(package: str, pattern: str) -> list[Path]:
     )
 
 
+def cmake_folder() -> Path:
+    """Where `find_package(transcribe)` finds this installation."""
+    return compiled_files("transcribe", "abi.txt")[0].parent.with_name("cmake")
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yields a path to write, which becomes `target` if the block succeeds."""

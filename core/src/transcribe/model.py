@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from transcribe.backends.explanation import explain_runtime
 from transcribe.backends.plan import AUTO, BackendPlan
 from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.policy import GraphPolicy
@@ -32,6 +33,7 @@ class Model:
         self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
         self.plan = self.plans["encoder"]
         self.threads = runtime.threads
+        self._runtime = runtime
         self._pipeline = Pipeline(family, detector, Worker(family, runtime))
         self._finalizer = weakref.finalize(self, self._pipeline.worker.stop)
 
@@ -53,6 +55,10 @@ class Model:
         self._pipeline.family.check(checked)
         return transcriptions(self._events(recordings, checked), checked)
 
+    def explain(self) -> str:
+        """What runs where, and why. If loaded with `explain=True`, also each op's time in the work so far."""
+        return explain_runtime(self._runtime)
+
     def close(self) -> None:
         self._finalizer()
 
@@ -73,11 +79,13 @@ def load(
     device: str | None = None,
     threads: int | None = None,
     weights: str = "auto",
+    placement: Mapping[str, str] | None = None,
+    explain: bool = False,
     **policy: Any,
 ) -> Model:
     """Loads a model by its short name, hub id, folder or file. `policy` overrides fields of `GraphPolicy`."""
     requested = str(device or os.environ.get("TRANSCRIBE_DEVICE") or AUTO).strip().lower()
-    runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy)
+    runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, placement, explain)
     try:
         file = open_model(model)
         try:

@@ -45,6 +45,7 @@ class Device:
     reason: str | None = None  # why it cannot be used, and what would fix that
     automatic: bool = True  # if not, it is used only when asked for by its full name
     stages: frozenset[str] | None = None  # the stages that it claims and is limited to
+    compiles: bool = False  # it compiles each graph as a whole, which takes long for every new shape
     start: Callable[[int], Backend] | None = field(default=None, compare=False, repr=False)  # takes a number of threads
 
     @property

@@ -1,9 +1,10 @@
 """Turns plugins' offers into devices."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from transcribe.backends.device import Device
-from transcribe.backends.offer import Unavailable
+from transcribe.backends.offer import BackendOffer, Unavailable
 from transcribe.backends.opening import check_offer, open_devices
 from transcribe.backends.plugins import Plugins, describe, installed_plugins
 
@@ -15,27 +16,30 @@ def devices() -> list[Device]:
 
 def find_devices(plugins: Plugins, only: Collection[str] | None, thorough: bool) -> list[Device]:
     """In order of the plugins' priority. One whose hardware seems absent is probed only if named, or if `thorough`."""
-    found = []
-    for name in plugins.names:
-        if only is None or name in only:
-            try:
-                answer = _devices_of(plugins, name, named=only is not None, thorough=thorough)
-            except Exception as error:
-                answer = Unavailable(f"it failed to load ({describe(error)})")
-            found += [Device(name, name, reason=str(answer))] if isinstance(answer, Unavailable) else answer
-    return found
+
+    def probed(name: str, offer: BackendOffer) -> list[Device] | Unavailable:
+        if offer.trusted:
+            return open_devices(plugins, name, offer)
+        if offer.absent and only is None and not thorough:
+            return Unavailable(offer.absent)
+        from transcribe.backends.probe import probed_devices
+
+        return probed_devices(name, offer, retry=thorough)
+
+    return [d for name in plugins.names if only is None or name in only for d in _devices_of(plugins, name, probed)]
 
 
-def _devices_of(plugins: Plugins, name: str, *, named: bool, thorough: bool) -> list[Device] | Unavailable:
-    offer = plugins.offer(name)
-    if offer is None or isinstance(offer, Unavailable):
-        return offer or []
-    if problem := check_offer(offer):
-        return problem
-    if offer.trusted:
-        return open_devices(plugins, name, offer)
-    if offer.absent and not (named or thorough):
-        return Unavailable(offer.absent)
-    from transcribe.backends.probe import probed_devices
+def unprobed_devices(plugins: Plugins, name: str) -> list[Device]:
+    """For a process that may crash."""
+    return _devices_of(plugins, name, partial(open_devices, plugins)) if name in plugins.names else []
 
-    return probed_devices(name, offer, retry=thorough)
+
+def _devices_of(
+    plugins: Plugins, name: str, list_devices: Callable[[str, BackendOffer], list[Device] | Unavailable]
+) -> list[Device]:
+    try:
+        offer = plugins.offer(name)
+        answer = check_offer(offer) or list_devices(name, offer) if isinstance(offer, BackendOffer) else offer or []
+    except Exception as error:
+        answer = Unavailable(f"it failed to load ({describe(error)})")
+    return [Device(name, name, reason=str(answer))] if isinstance(answer, Unavailable) else answer

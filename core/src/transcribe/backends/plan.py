@@ -1,13 +1,15 @@
 """Decides which devices run each stage."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from transcribe.backends.device import BackendKind, Device
-from transcribe.backends.install_hints import install_hint
+from transcribe.backends.install_hints import INSTALL_COMMANDS, install_hint
+from transcribe.backends.placement import Placement, Rule
 from transcribe.backends.plugins import Plugins
 from transcribe.errors import DeviceError
+from transcribe.ggml import OPS
 
 logger = logging.getLogger(__name__)
 
@@ -20,39 +22,109 @@ class BackendPlan:
     primary: Device
     primary_kind: BackendKind
     scheduler_list: tuple[Device, ...]
+    permitted: Mapping[str, tuple[Device, ...]] = field(default_factory=dict, hash=False)  # for ops that are limited
 
-    def weight_owner(self, stage: str) -> Device:
-        """The primary, unless an accelerator was named or claims the stage."""
-        for device in self.scheduler_list:
-            named = self.requested in (device.name, device.plugin)
-            if device.kind is BackendKind.ACCEL and (named or stage in (device.stages or ())):
-                return device
-        return self.primary
+    def weight_owner(self, stage: str, op: str = "mul_mat") -> Device:
+        """The primary, unless an accelerator was named or claims the stage, or the op was placed elsewhere."""
+        claiming = (
+            device
+            for device in self.scheduler_list
+            if device.kind is BackendKind.ACCEL
+            and (self.requested in (device.name, device.plugin) or stage in (device.stages or ()))
+        )
+        return self.device_for(op, *claiming)
+
+    def cache_owner(self) -> Device:
+        """Attention caches lie where they are read, if they may be written there."""
+        reader = self.device_for("flash_attn_ext")
+        return self.device_for("set_rows", reader)
+
+    def device_for(self, op: str, *preferred: Device) -> Device:
+        permitted = self.permitted.get(op, self.scheduler_list)
+        others = sorted(permitted, key=lambda device: device.kind is BackendKind.ACCEL)
+        return next(device for device in (*preferred, self.primary, *others) if device in permitted)
 
 
-def plugins_needed(requested: str) -> set[str] | None:
+def plugins_needed(requested: str, placement: Placement) -> set[str] | None:
     """The plugins whose devices a request can use, or None for all."""
-    return None if requested in (AUTO, CPU_AND_ACCELERATORS) else {requested.partition(":")[0], CPU}
+    return None if requested in (AUTO, CPU_AND_ACCELERATORS) else {requested.partition(":")[0], CPU, *placement.plugins}
 
 
 class Planner:
     """Plans the stages of one model. Each device is started at most once, and each warning is given once."""
 
     def __init__(
-        self, requested: str, devices: Sequence[Device], plugins: Plugins, start: Callable[[Device], object]
+        self,
+        requested: str,
+        devices: Sequence[Device],
+        plugins: Plugins,
+        start: Callable[[Device], object],
+        placement: Placement | None = None,
     ) -> None:
         self._requested, self._devices, self._plugins, self._start = requested, devices, plugins, start
+        self._placement = placement or Placement()
         self._problems: dict[Device, str | None] = {}
         self._named = None if requested in (AUTO, CPU, CPU_AND_ACCELERATORS) else self._require(requested)
         self._cpu = self._require(CPU)
+        for rule in self._placement.rules:
+            if not rule.avoids:
+                self._require(rule.device)
+            elif not any(map(rule.names, devices)) and rule.device.partition(":")[0] not in INSTALL_COMMANDS:
+                raise DeviceError(f'cannot honour {rule}: there is no device "{rule.device}". See: transcribe devices')
         if requested == AUTO:
             for device in devices:
-                if not device.usable and device.type is None:
+                if not device.usable and device.type is None and device.plugin not in plugins.disabled:
                     logger.warning("passing over %s: %s", device, device.reason)
 
     def plan(self, stage: str) -> BackendPlan:
-        available = [d for d in self._devices if d.automatic and d.serves(stage) and d.type is not None]
-        chosen = self._named if self._named and self._named.serves(stage) else None
+        rule = self._placement.for_stage(stage)
+        if rule and not rule.avoids:
+            requested, listed = rule.device, [*dict.fromkeys([self._pinned(rule, stage), self._cpu])]
+        else:
+            requested, listed = self._requested, self._choose(stage, rule)
+        primary = next(device for device in listed if device.kind is not BackendKind.ACCEL)
+        permitted = self._permitted(stage, listed)
+        joined = (*dict.fromkeys(d for devices in (listed, *permitted.values()) for d in devices if d != self._cpu),)
+        everyone = (*joined, self._cpu)
+        limits = {op: devices for op, devices in permitted.items() if len(devices) < len(everyone)}
+        return BackendPlan(requested, primary, primary.kind, everyone, limits)
+
+    def verdicts(self, plans: Mapping[str, BackendPlan]) -> dict[str, str]:
+        """By name: why each device was taken or passed over, and which plugins were left closed."""
+        verdicts = {device.name: self._verdict(device, plans) for device in self._devices}
+        if (needed := plugins_needed(self._requested, self._placement)) is not None:
+            closed = f"not opened: the device asked for is {self._requested}"
+            verdicts |= dict.fromkeys((name for name in self._plugins.names if name not in needed), closed)
+        return verdicts
+
+    def _verdict(self, device: Device, plans: Mapping[str, BackendPlan]) -> str:
+        rules = [rule for rule in self._placement.rules if rule.names(device)]
+        if stages := [stage for stage, plan in plans.items() if device in plan.scheduler_list]:
+            if pins := [str(rule) for rule in rules if not rule.avoids]:
+                why = f"placed by {', '.join(pins)}"
+            elif device == self._named or (device == self._cpu and self._requested == CPU):
+                why = "it was asked for"
+            elif device == self._cpu:
+                why = "it runs whatever no other device takes"
+            elif device.kind is BackendKind.ACCEL:
+                why = "accelerators join, though they get no weights unless they are named"
+            else:
+                why = "it is the first in the probe order that starts"
+            return f"taken for {', '.join(stages)}: {why}"
+        if problem := self._problems.get(device, device.reason):
+            return f"passed over: {problem}"
+        if rules:
+            return f"passed over: placement has {', '.join(map(str, rules))}"
+        if not device.automatic:
+            return "passed over: it is used only when named in full"
+        if self._requested != AUTO:
+            return f"passed over: the device asked for is {self._requested}"
+        return "passed over: another device comes first for each stage that it could run"
+
+    def _choose(self, stage: str, avoided: Rule | None) -> list[Device]:
+        serving = [d for d in self._devices if d.serves(stage) and not (avoided and avoided.names(d))]
+        available = [d for d in serving if d.automatic and d.type is not None]
+        chosen = self._named if self._named in serving else None
         if self._requested == AUTO:
             chosen = next(filter(self._starts, self._probe_order(available)), None)
         accelerators = []
@@ -66,9 +138,29 @@ class Planner:
             accelerators=accelerators,
             cpu=self._cpu,
         )
-        listed = (*dict.fromkeys(d for d in answer if d != self._cpu and self._starts(d)), self._cpu)
-        primary = next(device for device in listed if device.kind is not BackendKind.ACCEL)
-        return BackendPlan(self._requested, primary, primary.kind, listed)
+        return [*dict.fromkeys(d for d in answer if d != self._cpu and self._starts(d)), self._cpu]
+
+    def _permitted(self, stage: str, listed: Sequence[Device]) -> dict[str, tuple[Device, ...]]:
+        """Who may run each op. A device that joins only through a pin gets nothing else."""
+        permitted = dict.fromkeys(OPS, tuple(listed))
+        for op in OPS:
+            if rule := self._placement.for_op(stage, op):
+                left = tuple(device for device in listed if not rule.names(device))
+                permitted[op] = left if rule.avoids else (self._pinned(rule, stage),)
+                if not permitted[op]:
+                    raise DeviceError(f"cannot honour {rule}: the {stage} has no other device. Name one for it.")
+        if not self._placement.for_op(stage, "set_rows"):  # the caches go with attention
+            permitted["set_rows"] = tuple(dict.fromkeys((*permitted["flash_attn_ext"], *listed)))
+        return permitted
+
+    def _pinned(self, rule: Rule, stage: str) -> Device:
+        if not (device := self._require(rule.device)).serves(stage):
+            own = sorted(device.stages or ())
+            raise DeviceError(
+                f"cannot honour {rule}: {device} runs only the {' and '.join(own)}, and not the {stage}.\n"
+                f"Limit the rule to a stage, as in {own[0]}={rule.device} or {own[0]}.mul_mat={rule.device}"
+            )
+        return device
 
     def _probe_order(self, devices: Sequence[Device]) -> list[Device]:
         real = [device for device in devices if device.kind is not BackendKind.UNKNOWN]
@@ -92,17 +184,31 @@ class Planner:
 
     def _require(self, name: str) -> Device:
         """The device of this name, or the best of the plugin of this name. There is never a fallback."""
-        plugin = name.partition(":")[0]
-        own = [device for device in self._devices if device.plugin == plugin]
-        matches = [device for device in own if device.name == name or (device.name == plugin and not device.usable)]
-        if not matches and name == plugin:
-            automatic = [device for device in own if device.automatic]
-            matches = sorted([*self._probe_order(automatic), *automatic], key=lambda device: not device.usable)
-        if matches and not (problem := self._problem(matches[0])):
-            return matches[0]
-        if not own:
-            installed = ", ".join(self._plugins.names) or "none"
-            problem = f"no plugin provides it.\nInstalled: {installed}. {install_hint(plugin)}"
-        elif not matches:
-            problem = f"name one of {', '.join(map(str, own))}."
-        raise DeviceError(f'device "{name}" is not available: {problem}'.strip())
+        automatic = [device for device in self._devices if device.plugin == name and device.automatic]
+        device = find_named(name, self._devices, self._plugins.names, [*self._probe_order(automatic), *automatic])
+        if problem := self._problem(device):
+            raise _unavailable(name, problem)
+        return device
+
+
+def find_named(
+    name: str, devices: Sequence[Device], installed: Sequence[str], ranked: Sequence[Device] | None = None
+) -> Device:
+    """A plugin's name stands for the first usable one of `ranked`, by default all of its devices."""
+    plugin = name.partition(":")[0]
+    own = [device for device in devices if device.plugin == plugin]
+    matches = [device for device in own if device.name == name or (device.name == plugin and not device.usable)]
+    if not matches and name == plugin:
+        matches = sorted(own if ranked is None else ranked, key=lambda device: not device.usable)
+    if not own:
+        listed = ", ".join(installed) or "none"
+        raise _unavailable(name, f"no plugin provides it.\nInstalled: {listed}. {install_hint(plugin)}")
+    if not matches:
+        raise _unavailable(name, f"name one of {', '.join(map(str, own))}.")
+    if matches[0].reason:
+        raise _unavailable(name, matches[0].reason)
+    return matches[0]
+
+
+def _unavailable(name: str, problem: str) -> DeviceError:
+    return DeviceError(f'device "{name}" is not available: {problem}'.strip())

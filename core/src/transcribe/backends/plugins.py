@@ -2,7 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import importlib_metadata
@@ -16,6 +17,7 @@ from transcribe.backends.policy import GraphPolicy
 logger = logging.getLogger(__name__)
 
 ENTRY_POINTS = "transcribe.backends"
+DISABLE = "TRANSCRIBE_DISABLE"
 
 
 def _lists_devices(answer: object) -> bool:
@@ -35,14 +37,18 @@ def describe(error: BaseException) -> str:
 
 
 class Plugins:
-    def __init__(self, loaders: Mapping[str, Callable[[], object]]) -> None:
-        """`loaders` holds, by name, a function that imports each plugin."""
+    def __init__(self, loaders: Mapping[str, Callable[[], object]], disabled: Collection[str] = ()) -> None:
+        """`loaders` holds, by name, a function that imports each plugin. A disabled one is not even imported."""
+        self.disabled = frozenset(disabled)
         self._manager = pluggy.PluginManager("transcribe")
         self._manager.add_hookspecs(hookspecs)
         self._manager.register(defaults)
         self._failures: dict[str, Unavailable] = {}
         loaded: list[tuple[float, str, object]] = []
         for name, load in loaders.items():
+            if name in self.disabled:
+                self._failures[name] = Unavailable("it is switched off", f"Take it out of {DISABLE} to use it.")
+                continue
             try:
                 plugin = load()
                 loaded.append((-float(getattr(plugin, "PRIORITY", 0)), name, plugin))
@@ -60,7 +66,9 @@ class Plugins:
         except Exception as error:
             if self._manager.has_plugin(name):
                 self._manager.unregister(name=name)
-            self._failures[name] = Unavailable(f"its hooks are not valid ({error})", "Update the plugin.")
+            self._failures[name] = Unavailable(
+                f"its hooks are not valid ({error})", "Reinstall the plugin, from its latest release."
+            )
 
     def offer(self, name: str) -> BackendOffer | Unavailable | None:
         """None if the plugin only sets policy."""
@@ -90,6 +98,14 @@ class Plugins:
         return self._manager.subset_hook_caller(hook, others)
 
 
-@functools.cache
+def entry_points() -> dict[str, importlib_metadata.EntryPoint]:
+    return {entry.name: entry for entry in importlib_metadata.entry_points(group=ENTRY_POINTS)}
+
+
 def installed_plugins() -> Plugins:
-    return Plugins({entry.name: entry.load for entry in importlib_metadata.entry_points(group=ENTRY_POINTS)})
+    return _installed(frozenset(os.environ.get(DISABLE, "").lower().replace(",", " ").split()))
+
+
+@functools.cache
+def _installed(disabled: frozenset[str]) -> Plugins:
+    return Plugins({name: entry.load for name, entry in entry_points().items()}, disabled)

@@ -19,6 +19,7 @@ class GraphPolicy:
     batch_size: int  # windows that are decoded together, if memory allows
 
 
+WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
 
 GPU_POLICY = GraphPolicy(

@@ -6,17 +6,14 @@ This process opens the library only when it starts a device that has passed.
 import hashlib
 import json
 import os
-import signal
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from transcribe.backends.child import run_child
 from transcribe.backends.device import BackendKind, Device, DeviceType
 from transcribe.backends.offer import BackendOffer, Unavailable
 from transcribe.backends.opening import open_handles
@@ -28,6 +25,7 @@ TIME_LIMIT = 60.0  # seconds
 KEPT_FOR = 24 * 3600  # seconds, in case hardware changes in a way that a plugin cannot see
 
 Record = dict[str, Any]
+FIELDS = [field.name for field in fields(Device)]  # a record from a version with others would be misread
 
 
 def to_record(device: Device) -> Record:
@@ -42,7 +40,9 @@ def probed_devices(plugin: str, offer: BackendOffer, retry: bool) -> list[Device
     """
     files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in offer.libraries]
     kept = (
-        cache_folder() / "probes" / hashlib.sha256(repr((plugin, files, offer.abi, offer.driver)).encode()).hexdigest()
+        cache_folder()
+        / "probes"
+        / hashlib.sha256(repr((plugin, files, offer.abi, offer.driver, FIELDS)).encode()).hexdigest()
     )
     with suppress(OSError, ValueError, KeyError, TypeError):
         if time.time() - kept.stat().st_mtime < KEPT_FOR:
@@ -63,8 +63,10 @@ def probed_devices(plugin: str, offer: BackendOffer, retry: bool) -> list[Device
 def _probe(plugin: str) -> tuple[list[Record], bool] | Unavailable:
     """After a device has taken the child down, a new child goes on with the next."""
     problems: list[str | None] = []
+    limit = float(os.environ.get("TRANSCRIBE_PROBE_SECONDS") or TIME_LIMIT)
     while True:
-        reports, ending = _run_child(plugin, first=len(problems))
+        reports, ending = run_child("transcribe.backends.self_test", plugin, len(problems), limit=limit)
+        ending = ending or "exited"
         if not reports:
             return Unavailable(f"its driver {ending} while it listed its devices", "Update or reinstall the driver.")
         records, *verdicts = reports
@@ -76,28 +78,6 @@ def _probe(plugin: str) -> tuple[list[Record], bool] | Unavailable:
         if len(problems) >= len(records):
             marked = [record | {"reason": record["reason"] or p} for record, p in zip(records, problems, strict=False)]
             return marked, not problems[0]
-
-
-def _run_child(plugin: str, first: int) -> tuple[list[Any], str]:
-    """What the child reported, and how it ended. It reports through a file, since drivers write to stdout."""
-    limit = float(os.environ.get("TRANSCRIBE_PROBE_SECONDS") or TIME_LIMIT)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        (report := Path(folder, "report")).touch()
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "transcribe.backends.self_test", plugin, str(first), report],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        try:
-            status = child.wait(limit)
-            ending = f"crashed ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
-        except subprocess.TimeoutExpired:
-            ending = f"hung for {limit:g} s"
-        finally:
-            child.kill()  # and no wait: a process that is stuck in a driver may never die
-        return [json.loads(line) for line in report.read_text().split("\n")[:-1]], ending
 
 
 def _devices(records: list[Record], offer: BackendOffer, kept: Path) -> list[Device]:

@@ -1,20 +1,17 @@
-"""The probe's child. Usage: self_test PLUGIN FIRST_DEVICE REPORT
+"""The probe's child. Usage: self_test PLUGIN FIRST_DEVICE
 
-It writes lines of JSON: the plugin's devices or why it has none, and then each device's problem or null.
+It reports the plugin's devices or why it has none, and then each device's problem or null.
 """
 
-import json
 import sys
-from pathlib import Path
 
 import numpy as np
 
+from transcribe.backends.child import report
 from transcribe.backends.device import Device
-from transcribe.backends.discovery import find_devices
-from transcribe.backends.offer import BackendOffer, Unavailable
-from transcribe.backends.opening import open_devices
+from transcribe.backends.discovery import find_devices, unprobed_devices
 from transcribe.backends.plan import CPU
-from transcribe.backends.plugins import Plugins, describe, installed_plugins
+from transcribe.backends.plugins import Plugins, installed_plugins
 from transcribe.backends.probe import to_record
 from transcribe.ggml import DType, Graph, Store, Teardown, graph_input
 
@@ -40,19 +37,11 @@ def self_test(device: Device, plugins: Plugins) -> str | None:
     return None if error < TOLERANCE else "it computed wrong numbers in a self-test. Update or reinstall the driver."
 
 
-def main(plugin: str, first: int, path: Path) -> None:
-    def report(value: object) -> None:
-        with path.open("a") as file:
-            print(json.dumps(value), file=file)
-
+def main(plugin: str, first: int) -> None:
     plugins = installed_plugins()
-    try:
-        offer = plugins.offer(plugin)
-        devices = open_devices(plugins, plugin, offer) if isinstance(offer, BackendOffer) else offer or []
-    except Exception as error:
-        devices = Unavailable(f"it failed to load ({describe(error)})")
-    if isinstance(devices, Unavailable):
-        report(str(devices))
+    devices = unprobed_devices(plugins, plugin)
+    if devices and devices[0].type is None:
+        report(devices[0].reason)
         return
     report([to_record(device) for device in devices])
     for device in devices[first:]:
@@ -63,4 +52,4 @@ def main(plugin: str, first: int, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]))

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from transcribe.backends.device import BackendKind, Device
+from transcribe.backends.device import Device
 from transcribe.backends.discovery import find_devices
+from transcribe.backends.placement import Placement
 from transcribe.backends.plan import BackendPlan, Planner, plugins_needed
 from transcribe.backends.plugins import Plugins
-from transcribe.backends.policy import WEIGHT_TYPES, GraphPolicy
+from transcribe.backends.policy import WEIGHT_FIELDS, WEIGHT_TYPES, GraphPolicy
 from transcribe.errors import DeviceError, OptionError
-from transcribe.ggml import Backend, GraphCache, Teardown
+from transcribe.ggml import Backend, GraphCache, Profile, Routing, Teardown
 
 GRAPH_BYTES = 96 << 20  # for each stage
 MOST_BATCH = 256
@@ -18,29 +19,46 @@ MOST_BATCH = 256
 
 @dataclass(frozen=True)
 class Stage:
+    name: str
     plan: BackendPlan
     policy: GraphPolicy
     graphs: GraphCache
     teardown: Teardown
-    weight_backend: Backend
-    cache_backend: Backend
-    maps_weights: bool  # whether weights can be used where they lie in host memory
+    backends: Mapping[Device, Backend]
     threads: int
+    profile: Profile | None
+
+    def owner(self, op: str) -> Device:
+        """The device that holds the weights which this op reads."""
+        return self.plan.weight_owner(self.name, op)
+
+    @property
+    def cache_backend(self) -> Backend:
+        return self.backends[self.plan.cache_owner()]
 
 
 class Runtime:
     """The backends of one model."""
 
-    def __init__(self, plugins: Plugins, device: str, threads: int, weights: str, overrides: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        plugins: Plugins,
+        device: str,
+        threads: int,
+        weights: str,
+        overrides: Mapping[str, Any],
+        placement: Mapping[str, str] | None = None,
+        profiled: bool = False,
+    ) -> None:
         _check_choices(weights, overrides)
         self._plugins, self._weights, self._overrides, self.threads = plugins, weights, overrides, threads
+        self._placement, self._profiled = Placement(placement), profiled
         self._backends: dict[Device, Backend] = {}
         self.teardown = Teardown()
         self.stages: dict[str, Stage] = {}
         try:
-            self._planner = Planner(
-                device, find_devices(plugins, plugins_needed(device), thorough=False), plugins, self._start
-            )
+            devices = find_devices(plugins, plugins_needed(device, self._placement), thorough=False)
+            self._planner = Planner(device, devices, plugins, self._start, self._placement)
         except BaseException:
             self.teardown.close()
             raise
@@ -49,26 +67,48 @@ class Runtime:
         """`in_float` is for a network too small to gain from the user's choice of weights and policy."""
         weights, overrides = ("float32", {}) if in_float else (self._weights, self._overrides)
         plan = self._planner.plan(name)
-        owner = plan.weight_owner(name)
-        policy = self._plugins.ask("transcribe_graph_policy", stage=name, primary=plan.primary, weights=weights)
-        if owner != plan.primary:  # only the primary can read its own packed layout
-            policy = replace(policy, packing=None)
+        devices = plan.scheduler_list
+        profile = Profile({at for at, device in enumerate(devices) if device.compiles}) if self._profiled else None
+        backends = [self._backends[device] for device in devices]
         self.stages[name] = Stage(
+            name=name,
             plan=plan,
-            policy=replace(policy, **overrides),
-            graphs=GraphCache([self._backends[device] for device in plan.scheduler_list], self.teardown, GRAPH_BYTES),
+            policy=replace(self._policy(name, plan, weights), **overrides),
+            graphs=GraphCache(backends, self.teardown, GRAPH_BYTES, self._routing(name, plan), profile),
             teardown=self.teardown,
-            weight_backend=self._backends[owner],
-            cache_backend=self._backends[plan.primary],
-            maps_weights=owner.kind is BackendKind.CPU,
+            backends=self._backends,
             threads=self.threads,
+            profile=profile,
         )
         return self.stages[name]
+
+    def verdicts(self) -> dict[str, str]:
+        return self._planner.verdicts({name: stage.plan for name, stage in self.stages.items()})
 
     def interrupt(self) -> None:
         """Makes any graph that is running, and every later one, stop early. Any thread may call this."""
         for backend in self._backends.values():
             backend.interrupt()
+
+    def _policy(self, stage: str, plan: BackendPlan, weights: str) -> GraphPolicy:
+        """The types of weights are for the device that multiplies by them to say, and the rest for attention's."""
+        multiplier, attender = plan.weight_owner(stage), plan.device_for("flash_attn_ext")
+        policies = {
+            device: self._plugins.ask("transcribe_graph_policy", stage=stage, primary=device, weights=weights)
+            for device in {multiplier, attender}
+        }
+        of_weights = {name: getattr(policies[multiplier], name) for name in WEIGHT_FIELDS}
+        policy: GraphPolicy = replace(policies[attender], **of_weights)
+        return policy
+
+    def _routing(self, stage: str, plan: BackendPlan) -> Routing | None:
+        def refusal(op: str, operands: str) -> DeviceError:
+            rule, devices = self._placement.for_op(stage, op), " and ".join(map(str, plan.permitted[op]))
+            cause = f"in the {stage}, {op}({operands}) is declined by {devices}"
+            return DeviceError(f"cannot honour {rule or 'the placement'}: {cause}")
+
+        positions = {op: [*map(plan.scheduler_list.index, devices)] for op, devices in plan.permitted.items()}
+        return Routing(positions, refusal) if positions else None
 
     def _start(self, device: Device) -> None:
         if device.start is None:

@@ -26,3 +26,15 @@ def formats(_context: click.Context, _option: click.Parameter, values: tuple[str
     if unknown := [name for name in names if name not in (*FORMATS, "all")]:
         raise click.BadParameter(f"unknown format {unknown[0]!r}. Choose from: {', '.join(FORMATS)}, all")
     return list(FORMATS if "all" in names else dict.fromkeys(names))
+
+
+def placement(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    """mul_mat=vulkan, or several such with commas between them."""
+    rules: dict[str, str] = {}
+    for rule in (rule for value in values for rule in value.lower().split(",")):
+        target, equals, device = (part.strip() for part in rule.partition("="))
+        if not equals:
+            raise click.BadParameter(f"{rule!r} is not WHAT=DEVICE, such as mul_mat=cpu")
+        if rules.setdefault(target, device) != device:
+            raise click.BadParameter(f"{target} is placed twice: on {rules[target]} and on {device}")
+    return rules

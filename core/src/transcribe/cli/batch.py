@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import Any
 
+from transcribe.backends.placement import NETWORK
 from transcribe.cli.console import Progress, emit, report_error, say
 from transcribe.cli.inputs import STDIN, Input
 from transcribe.cli.outputs import Targets, write_output
@@ -36,6 +37,8 @@ class Batch:
                     transcription.on_progress = partial(_show_progress, announce, done, options.get("start", 0))
                     succeeded &= self._deliver(transcription, item, targets)
                     Progress.update(done + 1)
+            if load_options.get("explain"):
+                say(model.explain())
         return succeeded
 
     def _deliver(self, transcription: Transcription, item: Input, targets: Targets) -> bool:
@@ -84,7 +87,10 @@ class Batch:
 
 def _describe(model: Model) -> str:
     used = dict.fromkeys(
-        d for stage, plan in model.plans.items() if stage != "vad" for d in (plan.weight_owner(stage), plan.primary)
+        device
+        for stage in NETWORK
+        for plan in [model.plans[stage]]
+        for device in (plan.weight_owner(stage), plan.primary, *map(plan.device_for, plan.permitted))
     )
     return ", and ".join(f"{device}: {device.description}" for device in used)
 

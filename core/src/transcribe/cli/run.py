@@ -15,7 +15,7 @@ from transcribe.formats import FORMATS, SUBTITLES
 from transcribe.models.catalog import DEFAULT_MODEL
 from transcribe.options import TASKS, Options
 
-LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size")
+LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size", "placement", "explain")
 
 
 @click.command(
@@ -25,7 +25,7 @@ LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size")
         "max_content_width": 110,
         "token_normalize_func": lambda flag: flag.replace("_", "-"),  # openai/whisper spells --beam_size
     },
-    epilog="Other commands: transcribe devices, transcribe models",
+    epilog="Other commands: transcribe devices, models, doctor, bench, check, new-backend",
 )
 @click.argument("files", nargs=-1, required=True)
 @click.option(
@@ -51,6 +51,15 @@ LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size")
 @click.option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
 @click.option("--weights", help="auto, float32, int8, int5 or int4.")
 @click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory.")
+@click.option(
+    "--place",
+    "placement",
+    multiple=True,
+    metavar="WHAT=DEVICE",
+    callback=arguments.placement,
+    help="Put an op, a stage or all on a device, or with WHAT=not:DEVICE keep it off one.",
+)
+@click.option("--explain", is_flag=True, help="Show what ran where, why, and for how long. This slows the run.")
 @click.option("--threads", type=int, help="[default: the physical cores]")
 @click.version_option(package_name="transcribe-core")
 def run(

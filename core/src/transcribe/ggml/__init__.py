@@ -5,19 +5,24 @@ from transcribe.ggml._native import Device as DeviceHandle
 from transcribe.ggml.dtypes import DType, RawTensor
 from transcribe.ggml.gguf_file import GgufFile
 from transcribe.ggml.graph import Graph, GraphCache
+from transcribe.ggml.profile import Profile
+from transcribe.ggml.routing import Routing
 from transcribe.ggml.store import Store
 from transcribe.ggml.teardown import Teardown
-from transcribe.ggml.tensor import Tensor, attention, graph_input
+from transcribe.ggml.tensor import OPS, Tensor, attention, graph_input
 
 __all__ = [
     "ABI",
+    "OPS",
     "Backend",
     "DType",
     "DeviceHandle",
     "GgufFile",
     "Graph",
     "GraphCache",
+    "Profile",
     "RawTensor",
+    "Routing",
     "Store",
     "Teardown",
     "Tensor",

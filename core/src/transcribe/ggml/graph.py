@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
+from functools import partial
 
 from numpy.typing import ArrayLike
 
 from transcribe.ggml import _native
+from transcribe.ggml.dtypes import RawTensor
+from transcribe.ggml.profile import Profile
+from transcribe.ggml.routing import Routing, read_support
 from transcribe.ggml.teardown import Teardown
-from transcribe.ggml.tensor import Tensor, Trace, current_trace
+from transcribe.ggml.tensor import Tensor, tracing
 
 MOST_NODES = 1 << 14
 
@@ -17,31 +21,37 @@ Build = Callable[..., Sequence[Tensor]]
 class Graph:
     """A graph with a scheduler of its own, because a scheduler remembers only the last graph that it allocated."""
 
-    def __init__(self, build: Build, backends: Sequence[_native.Backend], teardown: Teardown) -> None:
+    def __init__(
+        self,
+        build: Build,
+        backends: Sequence[_native.Backend],
+        teardown: Teardown,
+        routing: Routing | None = None,
+        profile: Profile | None = None,
+    ) -> None:
         """Calls `build`, which declares its inputs with `graph_input` and returns the outputs."""
         self._teardown = teardown.scope()
-        trace = Trace(self._teardown.own(_native.Context(MOST_NODES), "a graph"))
-        token = current_trace.set(trace)
         try:
-            self._outputs = tuple(build())
+            with tracing(self._teardown.own(_native.Context(MOST_NODES), "a graph")) as trace:
+                self._outputs = tuple(build())
             scheduler = _native.Scheduler(backends, trace.context, [output.node for output in self._outputs])
             self._scheduler = self._teardown.own(scheduler, "a scheduler")
-            self._scheduler.allocate()
+            support = read_support(scheduler) if routing or profile else []
+            routing.allocate(scheduler, support) if routing else scheduler.allocate({})
         except BaseException:
             self.close()
             raise
-        finally:
-            current_trace.reset(token)
         self._inputs = trace.inputs
+        self._compute = profile.watch(scheduler, support) if profile else scheduler.run
         self.memory = self._scheduler.memory()
 
-    def run(self, inputs: Mapping[str, ArrayLike | Tensor]) -> tuple[Tensor, ...]:
+    def run(self, inputs: Mapping[str, ArrayLike | RawTensor | Tensor]) -> tuple[Tensor, ...]:
         """The outputs hold their values until the next run."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the graph takes {sorted(self._inputs)}, not {sorted(inputs)}")
         for name, values in inputs.items():
             self._inputs[name].write(values)
-        self._scheduler.run()
+        self._compute()
         return self._outputs
 
     def placement(self) -> list[tuple[str, int]]:
@@ -55,8 +65,16 @@ class Graph:
 class GraphCache:
     """Keeps the most recently used graphs, up to a number of bytes. The newest stays whatever its size."""
 
-    def __init__(self, backends: Sequence[_native.Backend], teardown: Teardown, limit: int) -> None:
-        self._backends, self._teardown, self._limit = backends, teardown, limit
+    def __init__(
+        self,
+        backends: Sequence[_native.Backend],
+        teardown: Teardown,
+        limit: int,
+        routing: Routing | None = None,
+        profile: Profile | None = None,
+    ) -> None:
+        self._new = partial(Graph, backends=backends, teardown=teardown, routing=routing, profile=profile)
+        self._limit = limit
         self._graphs: dict[Hashable, Graph] = {}
 
     def get(self, build: Build, *shape: Hashable) -> Graph:
@@ -65,14 +83,14 @@ class GraphCache:
         if graph := self._graphs.pop(key, None):
             self._graphs[key] = graph
             return graph
-        graph = self._graphs[key] = Graph(lambda: build(*shape), self._backends, self._teardown)
+        graph = self._graphs[key] = self._new(lambda: build(*shape))
         while len(self._graphs) > 1 and sum(kept.memory for kept in self._graphs.values()) > self._limit:
             self._graphs.pop(next(iter(self._graphs))).close()
         return graph
 
     def once(self, build: Build) -> AbstractContextManager[Graph]:
         """A graph whose shape will not come again, and so is not kept."""
-        return closing(Graph(build, self._backends, self._teardown))
+        return closing(self._new(build))
 
     def graphs(self) -> list[Graph]:
         return list(self._graphs.values())

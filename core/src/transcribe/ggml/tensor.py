@@ -1,7 +1,8 @@
 """Tensors with NumPy's order of axes. Inside a graph's build function, each operation adds a node."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import EllipsisType
@@ -14,6 +15,12 @@ from transcribe.ggml import _native
 from transcribe.ggml.dtypes import NUMPY_TYPES, DType, RawTensor, Shape
 
 RANK = 4  # ggml's, always
+
+# ggml's names for all that the operations here compute.
+OPS = (
+    "add", "argmax", "cont", "conv_2d_dw", "cpy", "flash_attn_ext", "gelu_erf", "get_rows", "mul", "mul_mat", "norm",
+    "pad", "relu", "set_rows", "sigmoid", "silu", "soft_max", "sqrt", "tanh", "top_k",
+)  # fmt: skip
 
 
 def extents(shape: Sequence[int], fill: int = 1) -> list[int]:
@@ -32,6 +39,15 @@ class Trace:
 
 
 current_trace: ContextVar[Trace] = ContextVar("current_trace")
+
+
+@contextmanager
+def tracing(context: _native.Context) -> Iterator[Trace]:
+    token = current_trace.set(Trace(context))
+    try:
+        yield current_trace.get()
+    finally:
+        current_trace.reset(token)
 
 
 def _trace() -> Trace:
@@ -73,11 +89,18 @@ class Tensor:
         """`self @ weight.T`, over the last two axes."""
         return _apply(_native.linear, self.rank, weight, self)
 
+    def depthwise(self, kernel: "Tensor", stride: int, padding: tuple[int, int]) -> "Tensor":
+        """Convolves each channel with its own kernel. Both are (height, width, channels), or (width, channels)."""
+        return _apply(_native.depthwise, self.rank, kernel, self.contiguous(), stride, *padding)
+
     def gelu(self) -> "Tensor":
         return _apply(_native.gelu, self.rank, self)
 
     def relu(self) -> "Tensor":
         return _apply(_native.relu, self.rank, self)
+
+    def silu(self) -> "Tensor":
+        return _apply(_native.silu, self.rank, self)
 
     def sigmoid(self) -> "Tensor":
         return _apply(_native.sigmoid, self.rank, self)
@@ -137,6 +160,12 @@ class Tensor:
         (rows, width), dense = self.shape, self.contiguous()
         row, unit = dense._strides
         return dense._view(((rows - size) // step + 1, size * width), (step * row, unit), 0).contiguous()
+
+    def skew(self) -> "Tensor":
+        """From (..., n, 2n - 1) to a view of (..., n, n), in which row i starts at column n - 1 - i."""
+        dense, count = self.contiguous(), self.shape[-2]
+        *outer, row, unit = dense._strides
+        return dense._view((*self.shape[:-1], count), (*outer, row - unit, unit), (count - 1) * unit)
 
     def __getitem__(self, index: slice | tuple[slice | EllipsisType, ...]) -> "Tensor":
         """A view, by slices with a step of one."""

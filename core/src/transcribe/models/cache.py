@@ -52,10 +52,19 @@ def cached_models() -> dict[Path, str]:
     return found
 
 
+def unfinished_downloads() -> list[Path]:
+    """The paths that they would have."""
+    return [work.with_suffix(".gguf") for work in sorted((cache_folder() / "models").glob("*.work"))]
+
+
 def remove_model(name: str) -> None:
     """Removes a conversion, and any unfinished download, from the cache. Nothing outside it is touched."""
     paths = [_cached_path(repository_for(name) or name), _cached_path(Path(name).expanduser().resolve())]
-    paths += [path for path in cached_models() if name in (str(path), path.stem.replace("--", "/"))]
+    paths += [
+        path
+        for path in (*cached_models(), *unfinished_downloads())
+        if name in (str(path), path.stem.replace("--", "/"))
+    ]
     if not (stored := {path for path in paths if os.path.exists(path) or os.path.exists(path.with_suffix(".work"))}):
         raise ModelError(f'"{name}" is not in the cache. See what is with: transcribe models')
     for path in stored:

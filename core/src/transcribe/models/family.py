@@ -79,3 +79,12 @@ class Family(Protocol):
     def features(self, samples: Samples) -> Features: ...
 
     def encode(self, features: Features) -> Encoding: ...
+
+
+def decode_alone(decoder: Decoder, encoding: Encoding, request: Request) -> Hypothesis:
+    """One window, with nothing of the pipeline around it."""
+    slot = decoder.admit(encoding, request)
+    while not (finished := decoder.step()):
+        pass
+    decoder.retire(slot)
+    return finished[slot]

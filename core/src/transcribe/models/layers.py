@@ -16,7 +16,9 @@ class Linear:
 
     @classmethod
     def load(cls, weights: Weights, name: str, inputs: int, outputs: int) -> Self:
-        return cls(weights.matrix(f"{name}.weight", (outputs, inputs)), weights.plain(f"{name}.bias", (outputs,)))
+        return cls(
+            weights.matrix(f"{name}.weight", (outputs, inputs)), weights.plain(f"{name}.bias", (outputs,), "add")
+        )
 
     def __call__(self, x: Tensor) -> Tensor:
         return x.linear(self.weight) + self.bias
@@ -33,7 +35,7 @@ class Convolution:
     @classmethod
     def load(cls, weights: Weights, name: str, inputs: int, outputs: int, size: int, stride: int) -> Self:
         weight = weights.convolution(f"{name}.weight", (outputs, size * inputs))
-        return cls(Linear(weight, weights.plain(f"{name}.bias", (outputs,))), size, stride)
+        return cls(Linear(weight, weights.plain(f"{name}.bias", (outputs,), "add")), size, stride)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.linear(x.pad_rows(self.size // 2, self.size // 2).unfold_rows(self.size, self.stride))
@@ -47,7 +49,7 @@ class LayerNorm:
 
     @classmethod
     def load(cls, weights: Weights, name: str, width: int) -> Self:
-        return cls(weights.plain(f"{name}.weight", (width,)), weights.plain(f"{name}.bias", (width,)))
+        return cls(weights.plain(f"{name}.weight", (width,), "mul"), weights.plain(f"{name}.bias", (width,), "add"))
 
     def __call__(self, x: Tensor) -> Tensor:
         return x.normalize(self.epsilon) * self.gain + self.shift

@@ -111,6 +111,11 @@ class ModelFile:
             raise self.damaged(f"{name} fails its checksum")
         return tensor
 
+    def verify(self) -> None:
+        for name in self._sums:
+            self.read(name)
+            self.gguf.release_pages(name)
+
     def damaged(self, why: str) -> ModelError:
         fix = "Delete it, and load the model again by its name or folder."
         return ModelError(f"the model file {self.path} is damaged: {why}.\n{fix}")

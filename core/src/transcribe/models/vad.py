@@ -65,8 +65,8 @@ class VoiceDetector:
         self._input_gates = Linear(weight(saved["lstm_cell.weight_ih"]), weight(gate_bias))
         self._hidden_gates = weight(saved["lstm_cell.weight_hh"])
         self._verdict = Linear(weight(saved["final_conv.weight"][..., 0]), weight(saved["final_conv.bias"]))
-        matrices.allocate_weights(stage.weight_backend, stage.policy.packing)
-        vectors.allocate_weights(stage.weight_backend)
+        matrices.allocate_weights(stage.backends[stage.owner("mul_mat")], stage.policy.packing)
+        vectors.allocate_weights(stage.backends[stage.owner("add")])
         for tensor, array in values:
             tensor.write(array)
 

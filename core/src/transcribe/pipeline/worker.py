@@ -127,6 +127,8 @@ class Worker:
                 self._waiting.popleft().future.set_exception(error)
 
     def _explain(self, error: Exception) -> TranscribeError:
+        if isinstance(error, TranscribeError):
+            return error
         cause = "it is out of memory. Use a smaller model or batch size." if isinstance(error, MemoryError) else error
         failure = TranscribeError(CLOSED) if self._stopping else DeviceError(f"the device failed: {cause}")
         failure.__cause__ = error

@@ -49,7 +49,12 @@ def transcribe_backends() -> BackendOffer | Unavailable:
 
 def adjust(device: Device, target: Target) -> Device:
     return replace(
-        device, name=f"qnn:{target.row.name}", automatic=target.row.automatic, stages=STAGES, reason=target.problem
+        device,
+        name=f"qnn:{target.row.name}",
+        automatic=target.row.automatic,
+        stages=STAGES,
+        compiles=True,
+        reason=target.problem,
     )
 
 

@@ -35,7 +35,9 @@ def check_driver() -> Unavailable | None:
     try:
         loader = ctypes.CDLL(LOADER)
     except OSError:
-        return Unavailable(f"library not found: {LOADER}", "Install the Vulkan loader (on Debian, libvulkan1).")
+        return Unavailable(
+            f"library not found: {LOADER}", "Install the Vulkan loader (on Debian: apt install libvulkan1)."
+        )
     version = ctypes.c_uint32(1 << 22)
     if hasattr(loader, "vkEnumerateInstanceVersion"):
         loader.vkEnumerateInstanceVersion(ctypes.byref(version))
@@ -43,6 +45,8 @@ def check_driver() -> Unavailable | None:
         return Unavailable(f"driver too old: it has Vulkan {found[0]}.{found[1]}, and 1.2 is needed", "Update it.")
     settings, instance = (ctypes.c_uint64 * 8)(1), ctypes.c_void_p()  # a VkInstanceCreateInfo with only its type set
     if loader.vkCreateInstance(settings, None, ctypes.byref(instance)) == INCOMPATIBLE_DRIVER:
-        return Unavailable("no driver", "Install your GPU's Vulkan driver (on Debian, mesa-vulkan-drivers).")
+        return Unavailable(
+            "no driver", "Install your GPU's Vulkan driver (on Debian: apt install mesa-vulkan-drivers)."
+        )
     loader.vkDestroyInstance(instance, None)
     return None

@@ -118,7 +118,7 @@ class AudioEncoder:
         self.head_size = config.head_size
         self.conv1 = Convolution.load(weights, "encoder.conv1", config.mel_bands, width, size=3, stride=1)
         self.conv2 = Convolution.load(weights, "encoder.conv2", width, width, size=3, stride=2)
-        self.positions = weights.plain("encoder.positions", (config.encoder_positions, width))
+        self.positions = weights.plain("encoder.positions", (config.encoder_positions, width), "add")
         self.blocks = [EncoderBlock.load(weights, f"encoder.{n}", config) for n in range(config.encoder_layers)]
         self.norm = LayerNorm.load(weights, "encoder.norm", width)
         self.projections = [
@@ -140,14 +140,14 @@ class AudioEncoder:
 class TextDecoder:
     def __init__(self, weights: Weights, config: WhisperConfig) -> None:
         table = (config.vocabulary_size, config.width)
-        self.tokens = weights.plain("decoder.tokens", table)
-        self.positions = weights.plain("decoder.positions", (config.decoder_positions, config.width))
+        self.tokens = weights.plain("decoder.tokens", table, "get_rows")
+        self.positions = weights.plain("decoder.positions", (config.decoder_positions, config.width), "get_rows")
         self.blocks = [DecoderBlock.load(weights, f"decoder.{n}", config) for n in range(config.decoder_layers)]
         self.norm = LayerNorm.load(weights, "decoder.norm", config.width)
         suppression = np.zeros(config.vocabulary_size, np.float32)
         suppression[[token for token in config.suppressed if 0 <= token < config.end]] = -np.inf
         output = weights.matrix("decoder.output" if "decoder.output" in weights else "decoder.tokens", table)
-        self.output = Linear(output, weights.constant(RawTensor.of(suppression)))
+        self.output = Linear(output, weights.constant(RawTensor.of(suppression), "add"))
 
     def __call__(
         self, tokens: Tensor, positions: Tensor, past: Sequence[Memory], audio: Sequence[Memory]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from transcribe.files import compiled_files
+from transcribe.plugin import cmake_folder
 
 OFFER = """
 import os
@@ -30,10 +30,9 @@ SOURCES["raises"] = "raise ImportError('libfake.so.1 not found')"
 def installed(tmp_path_factory):
     """Gives the environment in which the named plugins are installed, with the FAKE_* settings of fake.cpp."""
     work = tmp_path_factory.mktemp("plugins")
-    package = compiled_files("transcribe", "abi.txt")[0].parent.parent
     project = Path(__file__).parent / "fake_backend"
     for arguments in (
-        ["-S", project, "-B", work / "build", f"-Dtranscribe_DIR={package / 'cmake'}"],
+        ["-S", project, "-B", work / "build", f"-Dtranscribe_DIR={cmake_folder()}"],
         ["--build", work / "build", "--parallel", "2"],
         ["--install", work / "build", "--prefix", work / "tree"],
     ):

@@ -1,0 +1,1 @@
+"""Looks into an installation: what is wrong with it, and how fast it is."""
