@@ -13,7 +13,7 @@ from transcribe.ggml import Teardown
 from transcribe.models.cache import open_model
 from transcribe.models.whisper.family import Whisper
 
-pytest_plugins = ["fake_plugins", "wheels"]
+pytest_plugins = ["fake_plugins", "random_parakeet", "wheels"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

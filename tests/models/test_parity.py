@@ -13,7 +13,7 @@ from transcribe import Options
 from transcribe.ggml import DType
 from transcribe.models.family import Request
 from transcribe.models.whisper.features import LogMel
-from transcribe.models.whisper.vocabulary import Vocabulary
+from transcribe.models.whisper.tokenizer import Tokenizer
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_windows_in_one_batch_get_what_they_get_alone(open_whisper):
 def tokenizers(tiny_file, tiny_folder):
     import tokenizers
 
-    return Vocabulary(tiny_file), tokenizers.Tokenizer.from_file(str(tiny_folder / "tokenizer.json"))
+    return Tokenizer(tiny_file), tokenizers.Tokenizer.from_file(str(tiny_folder / "tokenizer.json"))
 
 
 @given(st.lists(st.text(max_size=6) | st.sampled_from([" the", "don't", "東京", " Zürich", "1234", "  "])).map("".join))

@@ -85,6 +85,15 @@ def test_with_its_matrix_products_on_the_cpu_vulkan_gives_the_same_words(with_vu
         assert set.union(*ran.values()) == {"vulkan:software"}
 
 
+@pytest.mark.parametrize("kind", ["tdt", "ctc"])
+def test_parakeet_runs_on_vulkan_alone_and_gives_the_cpus_words(with_vulkan, parakeets, kind):
+    arguments = [SAMPLE, "-m", parakeets[kind][0], "--weights", "float32", "--end", "3"]
+    on_cpu, on_vulkan = (
+        with_vulkan.run("transcribe", *arguments, "--place", f"all={d}") for d in ("cpu", "vulkan:software")
+    )
+    assert on_vulkan.stdout == on_cpu.stdout != "", on_vulkan.stderr
+
+
 OPEN_CUDA = """
 from transcribe import ggml
 from transcribe.plugin import compiled_backend

@@ -14,7 +14,7 @@ from transcribe.backends.threads import choose_threads
 from transcribe.errors import DeviceError, OptionError
 from transcribe.models.cache import open_model
 from transcribe.models.catalog import DEFAULT_MODEL
-from transcribe.models.families import family_type
+from transcribe.models.families import load_family
 from transcribe.models.family import Family
 from transcribe.models.vad import VoiceDetector
 from transcribe.options import Options
@@ -89,7 +89,7 @@ def load(
     try:
         file = open_model(model)
         try:
-            family = family_type(file.family, file.path).load(file, runtime)
+            family = load_family(file, runtime)
             return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime)
         except MemoryError:
             raise DeviceError(

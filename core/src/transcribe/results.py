@@ -19,7 +19,7 @@ class Segment:
     start: float
     end: float
     text: str
-    language: str  # the one spoken, even in a translation
+    language: str | None  # the one spoken, even in a translation; None if neither the user nor the model says
     probability: float  # the geometric mean over its tokens
     words: tuple[Word, ...] = ()  # empty unless word times were asked for
 
@@ -27,7 +27,7 @@ class Segment:
 @dataclass(frozen=True)
 class Result:
     text: str
-    language: str | None  # the one spoken longest; None if it was not given and nothing was heard
+    language: str | None  # the one spoken longest; None if that is not known
     duration: float  # the time at which reading stopped
     segments: tuple[Segment, ...]
 

@@ -5,6 +5,7 @@
 namespace tuned {
 namespace {
 
+constexpr int kHeadSize = 64;
 constexpr int kMostQueries = kLanes == 16 ? 5 : 2;  // as many as have registers for their sums
 constexpr int kPart = 32;                           // values that share a scale
 constexpr int kPartVectors = kPart / kLanes, kParts = kHeadSize / kPart;
@@ -143,6 +144,7 @@ bool add(Jobs & jobs, const ggml_tensor * node) {
 }  // namespace
 
 bool add_streamed_attention(Jobs & jobs, const ggml_tensor * node) {
+    if (node->src[0]->ne[0] != kHeadSize) return false;
     switch (node->src[1]->type) {
         case GGML_TYPE_F32: return add<FloatRow>(jobs, node);
         case GGML_TYPE_F16: return add<HalfRow>(jobs, node);

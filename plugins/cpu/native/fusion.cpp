@@ -61,9 +61,10 @@ class Chain {
 int add_fused_linear(Jobs & jobs, Chain chain, const ggml_tensor * x, const LayerNorm & norm, int threads) {
     Linear linear{x, norm, packed_weight(chain.last()->src[0])};
     linear.bias = chain.extend_by_row(GGML_OP_ADD, x);
-    linear.gelu = chain.extend(GGML_OP_UNARY, [&](auto node, auto) {
-        return ggml_get_unary_op(node) == GGML_UNARY_OP_GELU_ERF && !overlap(node, x);
+    const ggml_tensor * activation = chain.extend(GGML_OP_UNARY, [&](auto node, auto) {
+        return with_activation(ggml_get_unary_op(node), [](auto) {}) && !overlap(node, x);
     });
+    if (activation) linear.activation = ggml_get_unary_op(activation);
     const ggml_tensor * residual = chain.extend(GGML_OP_ADD, [&](auto node, auto other) {
         const bool alike = is_dense(other) && ggml_are_same_shape(other, chain.last());
         return alike && !overlap(node, x) && (other->data == node->data || !overlap(node, other));
@@ -90,12 +91,12 @@ int add_fused_norm(Jobs & jobs, Chain chain, int threads) {
     return chain.end();
 }
 
-// Both kernels cover heads of kHeadSize with nothing but a scale and a mask.
+// Both kernels cover attention with nothing but a scale and a mask.
 bool is_plain_attention(const ggml_tensor * node) {
     const ggml_tensor *q = node->src[0], *k = node->src[1], *v = node->src[2];
     const bool extras = node->op_params[1] || node->op_params[2] || node->src[4] || node->src[5];
-    return !extras && has_float_rows(q) && k->type == v->type && ggml_are_same_shape(k, v) && k->ne[0] == kHeadSize &&
-           k->ne[2] == q->ne[2] && k->nb[0] == ggml_type_size(k->type) && v->nb[0] == k->nb[0];
+    return !extras && has_float_rows(q) && k->type == v->type && ggml_are_same_shape(k, v) && k->ne[2] == q->ne[2] &&
+           k->nb[0] == ggml_type_size(k->type) && v->nb[0] == k->nb[0];
 }
 
 }  // namespace
@@ -106,7 +107,8 @@ int add_tuned_jobs(Jobs & jobs, const ggml_cgraph * graph, int index, int thread
         case GGML_OP_NORM: return add_fused_norm(jobs, {graph, index}, threads);
         case GGML_OP_MUL_MAT:
             return packed_weight(node->src[0]) ? add_fused_linear(jobs, {graph, index}, node->src[1], {}, threads)
-                                               : index;
+                                               : index + add_float_product(jobs, node);
+        case GGML_OP_CONV_2D_DW: return index + add_depthwise(jobs, node);
         case GGML_OP_FLASH_ATTN_EXT:
             return index + (is_plain_attention(node) &&
                             (add_tiled_attention(jobs, node) || add_streamed_attention(jobs, node)));

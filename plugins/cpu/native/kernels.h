@@ -1,19 +1,20 @@
 // The tuned kernels. Those that return a bool leave an op that they do not cover to ggml.
 #pragma once
 
+#include "activation.h"
 #include "job.h"
 #include "layer_norm.h"
 #include "packed.h"
 
 namespace tuned {
 
-// out = gelu(weight * norm(x) + bias) + residual, where all but the product is optional.
+// out = activation(weight * norm(x) + bias) + residual, where all but the product is optional.
 struct Linear {
     const ggml_tensor * x = nullptr;
     LayerNorm norm;
     const PackedWeight * weight = nullptr;
     const float * bias = nullptr;
-    bool gelu = false;
+    ggml_unary_op activation = GGML_UNARY_OP_COUNT;
     const float * residual = nullptr;
     float * out = nullptr;
 };
@@ -21,7 +22,9 @@ struct Linear {
 void add_linear(Jobs & jobs, const Linear & linear, int threads);
 void add_layer_norm(Jobs & jobs, const LayerNorm & norm, const ggml_tensor * x, const ggml_tensor * out);
 
-constexpr int kHeadSize = 64;
+bool add_float_product(Jobs & jobs, const ggml_tensor * node);
+bool add_depthwise(Jobs & jobs, const ggml_tensor * node);
+
 bool add_tiled_attention(Jobs & jobs, const ggml_tensor * node);
 bool add_streamed_attention(Jobs & jobs, const ggml_tensor * node);
 

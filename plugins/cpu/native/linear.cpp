@@ -85,19 +85,19 @@ __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block
     }
 }
 
-template <bool Whole>
-INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_t row, int64_t rows, int64_t column) {
+template <bool Whole, class Activation>
+INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_t row, int64_t rows, int64_t column,
+                   Activation activate) {
     const int64_t outputs = op.weight->outputs;
     const float *const bias = op.bias, *const residual = op.residual;
     float * const out = op.out;
-    const bool activate = op.gelu;
     for (int r = 0; r < rows; ++r) {
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
             const int64_t first = column + c * kLanes, at = (row + r) * outputs + first;
             const int64_t count = Whole ? kLanes : outputs - first;
             Floats y = tile[r][c];
             if (bias) y += load_some(bias + first, count);
-            if (activate) y = gelu(y);
+            y = activate(y);
             if (residual) y += load_some(residual + at, count);
             store_some(out + at, y, count);
         }
@@ -125,8 +125,11 @@ void run_panel(const Linear & op, const Block & block, int64_t first, int64_t co
             auto kernel = weight.packing == Packing::Float ? multiply<Floats, height> : multiply<Ints, height>;
             kernel(tile, block, row, panel, weight.scales() + column, steps, ahead);
         });
-        if (column + kPanelColumns <= weight.outputs) finish<true>(op, tile, first + row, rows, column);
-        else finish<false>(op, tile, first + row, rows, column);
+        auto write = [&](auto activate) {
+            if (column + kPanelColumns <= weight.outputs) finish<true>(op, tile, first + row, rows, column, activate);
+            else finish<false>(op, tile, first + row, rows, column, activate);
+        };
+        if (!with_activation(op.activation, write)) write([](Floats y) { return y; });
     }
 }
 

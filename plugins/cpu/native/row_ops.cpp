@@ -27,12 +27,8 @@ bool add_map(Jobs & jobs, const ggml_tensor * node, Function function) {
 }
 
 bool add_unary(Jobs & jobs, const ggml_tensor * node) {
-    switch (ggml_get_unary_op(node)) {
-        case GGML_UNARY_OP_GELU_ERF: return add_map(jobs, node, [](Floats x) { return gelu(x); });
-        case GGML_UNARY_OP_SIGMOID: return add_map(jobs, node, [](Floats x) { return sigmoid(x); });
-        case GGML_UNARY_OP_TANH: return add_map(jobs, node, [](Floats x) { return 2 * sigmoid(2 * x) - 1; });
-        default: return false;
-    }
+    return has_float_rows(node) &&
+           with_activation(ggml_get_unary_op(node), [&](auto function) { add_map(jobs, node, function); });
 }
 
 Floats square_root(Floats x) {

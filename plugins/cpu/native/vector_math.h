@@ -24,24 +24,43 @@ INLINE Floats load_some(const float * from, int64_t count) {
     return x;
 }
 
+INLINE Floats load_some_halves(const uint16_t * from, int64_t count) {
+    if (count >= kLanes) return load_halves(from);
+    Floats x{};
+    for (int lane = 0; lane < count; ++lane) x[lane] = widen_half(from[lane]);
+    return x;
+}
+
 INLINE void store_some(float * to, Floats x, int64_t count) {
     if (count >= kLanes) return store(to, x);
     for (int lane = 0; lane < count; ++lane) to[lane] = x[lane];
 }
 
-// Lane i of the result is lane i ^ Flip of `b` if i has the bit Pick, and of `a` otherwise.
-template <int Flip, int Pick, class V, int... I>
+// Lane i of the result is lane i ^ FlipB of `b` if i has the bit Pick, and lane i ^ Flip of `a` otherwise.
+template <int Flip, int Pick, int FlipB, class V, int... I>
 INLINE V exchange(V a, V b, std::integer_sequence<int, I...>) {
 #if defined(__clang__)
-    return __builtin_shufflevector(a, b, ((I ^ Flip) + (I & Pick ? kLanes : 0))...);
+    return __builtin_shufflevector(a, b, (I & Pick ? (I ^ FlipB) + kLanes : I ^ Flip)...);
 #else
-    return __builtin_shuffle(a, b, Ints{((I ^ Flip) + (I & Pick ? kLanes : 0))...});
+    return __builtin_shuffle(a, b, Ints{(I & Pick ? (I ^ FlipB) + kLanes : I ^ Flip)...});
 #endif
 }
 
-template <int Flip, int Pick = 0, class V>
+template <int Flip, int Pick = 0, int FlipB = Flip, class V>
 INLINE V exchange(V a, V b) {
-    return exchange<Flip, Pick>(a, b, std::make_integer_sequence<int, kLanes>());
+    return exchange<Flip, Pick, FlipB>(a, b, std::make_integer_sequence<int, kLanes>());
+}
+
+// Transposes a square of kLanes vectors.
+template <int Span = kLanes / 2, class V>
+INLINE void transpose(V * square) {
+    UNROLLED_FOR (int i = 0; i < kLanes; ++i) {
+        if (i & Span) continue;
+        const V a = square[i], b = square[i + Span];
+        square[i] = exchange<0, Span, Span>(a, b);
+        square[i + Span] = exchange<Span, Span, 0>(a, b);
+    }
+    if constexpr (Span > 1) transpose<Span / 2>(square);
 }
 
 template <int Span = kLanes / 2, class V, class Combine>

@@ -76,12 +76,12 @@ class Planner:
                 if not device.usable and device.type is None and device.plugin not in plugins.disabled:
                     logger.warning("passing over %s: %s", device, device.reason)
 
-    def plan(self, stage: str) -> BackendPlan:
+    def plan(self, stage: str, shapes_vary: bool = False) -> BackendPlan:
         rule = self._placement.for_stage(stage)
         if rule and not rule.avoids:
             requested, listed = rule.device, [*dict.fromkeys([self._pinned(rule, stage), self._cpu])]
         else:
-            requested, listed = self._requested, self._choose(stage, rule)
+            requested, listed = self._requested, self._choose(stage, rule, shapes_vary)
         primary = next(device for device in listed if device.kind is not BackendKind.ACCEL)
         permitted = self._permitted(stage, listed)
         joined = (*dict.fromkeys(d for devices in (listed, *permitted.values()) for d in devices if d != self._cpu),)
@@ -119,11 +119,13 @@ class Planner:
             return "passed over: it is used only when named in full"
         if self._requested != AUTO:
             return f"passed over: the device asked for is {self._requested}"
+        if device.compiles and not any(other.compiles for plan in plans.values() for other in plan.scheduler_list):
+            return "passed over: another device comes first, or this model has too many shapes to compile each"
         return "passed over: another device comes first for each stage that it could run"
 
-    def _choose(self, stage: str, avoided: Rule | None) -> list[Device]:
+    def _choose(self, stage: str, avoided: Rule | None, shapes_vary: bool) -> list[Device]:
         serving = [d for d in self._devices if d.serves(stage) and not (avoided and avoided.names(d))]
-        available = [d for d in serving if d.automatic and d.type is not None]
+        available = [d for d in serving if d.automatic and d.type is not None and not (shapes_vary and d.compiles)]
         chosen = self._named if self._named in serving else None
         if self._requested == AUTO:
             chosen = next(filter(self._starts, self._probe_order(available)), None)

@@ -63,10 +63,13 @@ class Runtime:
             self.teardown.close()
             raise
 
-    def stage(self, name: str, *, in_float: bool = False) -> Stage:
-        """`in_float` is for a network too small to gain from the user's choice of weights and policy."""
+    def stage(self, name: str, *, in_float: bool = False, shapes_vary: bool = False) -> Stage:
+        """`in_float` is for a network too small to gain from the user's choice of weights and policy.
+
+        With `shapes_vary`, most graphs are new, so `auto` passes over a device that compiles each.
+        """
         weights, overrides = ("float32", {}) if in_float else (self._weights, self._overrides)
-        plan = self._planner.plan(name)
+        plan = self._planner.plan(name, shapes_vary)
         devices = plan.scheduler_list
         profile = Profile({at for at, device in enumerate(devices) if device.compiles}) if self._profiled else None
         backends = [self._backends[device] for device in devices]

@@ -154,8 +154,8 @@ def _puts(op: str, sizes: Sizes) -> Iterator[Case]:
 
 def _convolutions(op: str, sizes: Sizes) -> Iterator[Case]:
     shapes = (((9,), 1, (0, 4)), ((3, 3), 2, (0, 1)), ((3, 3), 1, (1, 1)))
-    for dtype, layout, (size, stride, padding) in product((DType.F32, DType.F16), CONTIGUOUS, shapes):
-        channels = sizes.odd(17, 70)
+    kinds = product((DType.F32, DType.F16), CONTIGUOUS, (sizes.odd(17, 70), 128), shapes)
+    for dtype, layout, channels, (size, stride, padding) in kinds:
         x = Operand((*(sizes.odd(3, 30) for _ in size), channels), layout=layout)
         yield Case(op, [Operand((*size, channels), dtype, is_weight=True), x], {"stride": stride, "padding": padding})
 

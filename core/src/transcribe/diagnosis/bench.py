@@ -20,7 +20,7 @@ from transcribe.conformance.trial import Trial
 from transcribe.ggml import DType, Teardown
 from transcribe.model import load
 from transcribe.models.cache import open_model
-from transcribe.models.families import family_type
+from transcribe.models.families import load_family
 from transcribe.models.family import SAMPLE_RATE, Request
 from transcribe.options import Options
 from transcribe.pipeline.audio import read_audio
@@ -66,7 +66,7 @@ def time_model(device: Device, model: str, threads: int, audio: str | Path = SPE
     samples = np.concatenate(list(read_audio(audio, Options(), lambda _: None)))
     file, runtime = open_model(model), Runtime(installed_plugins(), device.name, threads, "auto", {})
     with runtime.teardown:
-        family = family_type(file.family, file.path).load(file, runtime)
+        family = load_family(file, runtime)
         window = np.resize(samples, int(family.window_seconds * SAMPLE_RATE))
         features, decoder = family.features(window), family.decoder
         encoding = 1000 * _fastest(lambda: family.encode(features))

@@ -4,7 +4,7 @@ from transcribe.ggml._native import ABI, Backend, list_devices, score
 from transcribe.ggml._native import Device as DeviceHandle
 from transcribe.ggml.dtypes import DType, RawTensor
 from transcribe.ggml.gguf_file import GgufFile
-from transcribe.ggml.graph import Graph, GraphCache
+from transcribe.ggml.graph import Graph, GraphCache, bucket
 from transcribe.ggml.profile import Profile
 from transcribe.ggml.routing import Routing
 from transcribe.ggml.store import Store
@@ -27,6 +27,7 @@ __all__ = [
     "Teardown",
     "Tensor",
     "attention",
+    "bucket",
     "graph_input",
     "list_devices",
     "score",

@@ -18,6 +18,12 @@ MOST_NODES = 1 << 14
 Build = Callable[..., Sequence[Tensor]]
 
 
+def bucket(count: int) -> int:
+    """Rounds up to 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, so that few graphs are built."""
+    unit = 1 << max(0, count.bit_length() - 2)
+    return -(-count // unit) * unit
+
+
 class Graph:
     """A graph with a scheduler of its own, because a scheduler remembers only the last graph that it allocated."""
 

@@ -227,9 +227,13 @@ def graph_input(name: str, shape: Shape, dtype: DType = DType.F32) -> Tensor:
     return trace.inputs[name]
 
 
-def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, *, exact: bool) -> Tensor:
+def attention(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, *, exact: bool, scale: float | None = None
+) -> Tensor:
     """Fused attention from (batch, heads, positions, size) to (batch, positions, heads, size).
 
     Unless `exact`, a backend may round intermediate values.
     """
-    return _apply(_native.attention, queries.rank, queries, keys, values, mask, queries.shape[-1] ** -0.5, exact)
+    return _apply(
+        _native.attention, queries.rank, queries, keys, values, mask, scale or queries.shape[-1] ** -0.5, exact
+    )

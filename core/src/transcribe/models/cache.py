@@ -13,7 +13,7 @@ from transcribe.files import cache_folder
 from transcribe.models import hub
 from transcribe.models.catalog import REPOSITORIES, repository_for
 from transcribe.models.checkpoint import SETTING_FILES, Checkpoint
-from transcribe.models.families import family_type
+from transcribe.models.families import convert_checkpoint
 from transcribe.models.model_file import Conversion, ModelFile, write_model
 from transcribe.models.whisper.ggml_bin import convert_ggml_bin, is_ggml_bin
 
@@ -28,7 +28,7 @@ def open_model(model: str | os.PathLike[str]) -> ModelFile:
     if os.path.isfile(path / "config.json"):
         checkpoint = Checkpoint(path)
         files = [*checkpoint.weight_files(), *(path / file for file in SETTING_FILES)]
-        return _open_local(path, files, lambda: _convert(checkpoint))
+        return _open_local(path, files, lambda: convert_checkpoint(checkpoint))
     if repository:
         return _open_from_hub(repository)
     if os.path.isfile(path):
@@ -78,10 +78,6 @@ def _cached_path(source: str | Path) -> Path:
     return cache_folder() / "models" / f"{stem}.gguf"
 
 
-def _convert(checkpoint: Checkpoint) -> Conversion:
-    return family_type(checkpoint.settings("config.json").get("model_type"), checkpoint.folder).convert(checkpoint)
-
-
 def _open_from_hub(repository: str) -> ModelFile:
     target = _cached_path(repository)
     if not os.path.exists(target):
@@ -89,7 +85,7 @@ def _open_from_hub(repository: str) -> ModelFile:
             if not target.exists():
                 hub.download(repository, work)
                 try:
-                    write_model(work / target.name, _convert(Checkpoint(work)), {"name": repository})
+                    write_model(work / target.name, convert_checkpoint(Checkpoint(work)), {"name": repository})
                 except ModelError:
                     shutil.rmtree(work)  # or a damaged download would be taken for a complete one next time
                     raise

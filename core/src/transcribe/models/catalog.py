@@ -12,6 +12,7 @@ REPOSITORIES = {
     "whisper-large": "openai/whisper-large-v3",
     "whisper-turbo": "openai/whisper-large-v3-turbo",
     **{f"distil-{size}": f"distil-whisper/distil-{size}" for size in _DISTILLED},
+    "parakeet-v3": "nvidia/parakeet-tdt-0.6b-v3",
 }
 
 

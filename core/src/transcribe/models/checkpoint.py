@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,10 @@ from transcribe.models.model_file import LazyTensor
 from transcribe.models.torch_archive import list_torch_tensors
 
 WEIGHT_FILES = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
-SETTING_FILES = ("config.json", "generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json")
+SETTING_FILES = (
+    "config.json", "generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json",
+    "processor_config.json", "preprocessor_config.json", "README.md",
+)  # fmt: skip
 
 
 class Checkpoint:
@@ -29,6 +33,15 @@ class Checkpoint:
             return dict(json.loads(path.read_bytes())) if path.exists() else {}
         except (ValueError, TypeError) as error:
             raise ModelError(f"{path} is damaged: {error}") from None
+
+    def card_languages(self) -> list[str]:
+        """Those that the model card lists, if there is one that can be read."""
+        from huggingface_hub import metadata_load
+
+        with suppress(Exception):
+            listed = (metadata_load(self.folder / "README.md") or {})["language"]
+            return [listed] if isinstance(listed, str) else list(map(str, listed))
+        return []
 
     def weight_files(self) -> list[Path]:
         return next(filter(None, (sorted(self.folder.glob(pattern)) for pattern in WEIGHT_FILES)), [])

@@ -1,27 +1,30 @@
 """The families that we can convert and run, by the name that their files give."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from importlib import import_module
 
 from transcribe.backends.stages import Runtime
 from transcribe.errors import ModelError
 from transcribe.models.checkpoint import Checkpoint
 from transcribe.models.family import Family
 from transcribe.models.model_file import Conversion, ModelFile
-from transcribe.models.whisper.convert import convert_checkpoint
-from transcribe.models.whisper.family import Whisper
+
+# Each is a package, with `convert_checkpoint` in its `convert` and this class in its `family`, imported when needed.
+FAMILIES = {"whisper": "Whisper", "parakeet_tdt": "Parakeet", "parakeet_ctc": "Parakeet"}
 
 
-@dataclass(frozen=True)
-class FamilyType:
-    convert: Callable[[Checkpoint], Conversion]
-    load: Callable[[ModelFile, Runtime], Family]
+def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
+    name = _class_name(checkpoint.settings("config.json").get("model_type"), checkpoint.folder)
+    conversion: Conversion = import_module(f"transcribe.models.{name.lower()}.convert").convert_checkpoint(checkpoint)
+    return conversion
 
 
-FAMILIES = {"whisper": FamilyType(convert_checkpoint, Whisper)}
+def load_family(file: ModelFile, runtime: Runtime) -> Family:
+    name = _class_name(file.family, file.path)
+    family: Family = getattr(import_module(f"transcribe.models.{name.lower()}.family"), name)(file, runtime)
+    return family
 
 
-def family_type(name: object, source: object) -> FamilyType:
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise ModelError(f"{source} is a model of type {name!r}. We can run: {', '.join(FAMILIES)}")
-    return FAMILIES[name]
+def _class_name(model_type: object, source: object) -> str:
+    if not isinstance(model_type, str) or model_type not in FAMILIES:
+        raise ModelError(f"{source} is a model of type {model_type!r}. We can run: {', '.join(FAMILIES)}")
+    return FAMILIES[model_type]

@@ -1,12 +1,13 @@
 """What the pipeline asks of a model family."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from transcribe.errors import OptionError
 from transcribe.ggml import Tensor
 from transcribe.options import Options
 from transcribe.results import Segment
@@ -36,7 +37,7 @@ class Hypothesis:
     """What was heard in one window, with times from its start."""
 
     segments: tuple[Segment, ...]
-    language: str
+    language: str | None  # None if the model does not say
     language_probabilities: Mapping[str, float]  # empty unless the language was detected
     silence_probability: float
     complete: bool  # if not, decoding went round in a loop or ran out of room, and was stopped
@@ -79,6 +80,11 @@ class Family(Protocol):
     def features(self, samples: Samples) -> Features: ...
 
     def encode(self, features: Features) -> Encoding: ...
+
+
+def check_language(language: str | None, known: Collection[str]) -> None:
+    if known and language is not None and language not in known:
+        raise OptionError(f'unknown language "{language}".\nThis model knows: {" ".join(sorted(known))}')
 
 
 def decode_alone(decoder: Decoder, encoding: Encoding, request: Request) -> Hypothesis:

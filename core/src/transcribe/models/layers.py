@@ -1,27 +1,36 @@
 """Layers that any family can use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 from transcribe import ggml
 from transcribe.backends.policy import GraphPolicy
 from transcribe.ggml import DType, Tensor
+from transcribe.ggml.dtypes import Shape
 from transcribe.models.weights import Weights
+
+Activation = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
 class Linear:
     weight: Tensor
-    bias: Tensor
+    bias: Tensor | None
 
     @classmethod
-    def load(cls, weights: Weights, name: str, inputs: int, outputs: int) -> Self:
-        return cls(
-            weights.matrix(f"{name}.weight", (outputs, inputs)), weights.plain(f"{name}.bias", (outputs,), "add")
-        )
+    def load(cls, weights: Weights, name: str, inputs: int, outputs: int, *, bias: bool = True) -> Self:
+        weight = weights.matrix(f"{name}.weight", (outputs, inputs))
+        return cls(weight, weights.plain(f"{name}.bias", (outputs,), "add") if bias else None)
+
+    @classmethod
+    def pointwise(cls, weights: Weights, name: str, inputs: int, outputs: int) -> Self:
+        """The same, with its weight in the policy's type for convolutions."""
+        weight = weights.convolution(f"{name}.weight", (outputs, inputs))
+        return cls(weight, weights.plain(f"{name}.bias", (outputs,), "add"))
 
     def __call__(self, x: Tensor) -> Tensor:
-        return x.linear(self.weight) + self.bias
+        return x.linear(self.weight) + self.bias if self.bias else x.linear(self.weight)
 
 
 @dataclass(frozen=True)
@@ -34,11 +43,25 @@ class Convolution:
 
     @classmethod
     def load(cls, weights: Weights, name: str, inputs: int, outputs: int, size: int, stride: int) -> Self:
-        weight = weights.convolution(f"{name}.weight", (outputs, size * inputs))
-        return cls(Linear(weight, weights.plain(f"{name}.bias", (outputs,), "add")), size, stride)
+        return cls(Linear.pointwise(weights, name, size * inputs, outputs), size, stride)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.linear(x.pad_rows(self.size // 2, self.size // 2).unfold_rows(self.size, self.stride))
+
+
+@dataclass(frozen=True)
+class Depthwise:
+    kernel: Tensor
+    stride: int
+    padding: tuple[int, int]
+
+    @classmethod
+    def load(cls, weights: Weights, name: str, shape: Shape, stride: int, padding: tuple[int, int]) -> Self:
+        dtype = DType.F16 if weights.policy.convolution_type is DType.F16 else DType.F32  # the op takes no other
+        return cls(weights.plain(name, shape, "conv_2d_dw", dtype), stride, padding)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return x.depthwise(self.kernel, self.stride, self.padding)
 
 
 @dataclass(frozen=True)
@@ -59,15 +82,31 @@ class LayerNorm:
 class FeedForward:
     up: Linear
     down: Linear
+    activation: Activation
 
     @classmethod
-    def load(cls, weights: Weights, name: str, width: int, hidden: int) -> Self:
-        return cls(
-            Linear.load(weights, f"{name}.up", width, hidden), Linear.load(weights, f"{name}.down", hidden, width)
-        )
+    def load(
+        cls, weights: Weights, name: str, width: int, hidden: int, activation: Activation, *, bias: bool = True
+    ) -> Self:
+        up = Linear.load(weights, f"{name}.up", width, hidden, bias=bias)
+        return cls(up, Linear.load(weights, f"{name}.down", hidden, width, bias=bias), activation)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.down(self.up(x).gelu())
+        return self.down(self.activation(self.up(x)))
+
+
+def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The next hidden and cell states, from the four gates before their activations."""
+    width, opened = cell.shape[-1], gates.sigmoid()
+    enter, stay, leave = (opened[:, n * width : (n + 1) * width] for n in (0, 1, 3))
+    cell = stay * cell + enter * gates[:, 2 * width : 3 * width].contiguous().tanh()
+    return leave * cell.tanh(), cell
+
+
+def likeliest(probabilities: Tensor, count: int, among: int | None = None) -> tuple[Tensor, Tensor]:
+    """The best columns in each row, or among its first so many, and their probabilities."""
+    best = probabilities[:, :among].top(count)
+    return best, probabilities.reshape(probabilities.shape[0], -1, 1).take(best)
 
 
 def split_heads(x: Tensor, size: int) -> Tensor:
@@ -75,15 +114,24 @@ def split_heads(x: Tensor, size: int) -> Tensor:
     return x.split_last(-1, size).swapaxes(-3, -2)
 
 
-def attend(queries: Tensor, pairs: Tensor, mask: Tensor | None, policy: GraphPolicy) -> Tensor:
-    """Attention, with the heads joined again. `pairs` has the keys' heads and then the values'."""
+def attend(
+    queries: Tensor, pairs: Tensor, mask: Tensor | None, policy: GraphPolicy, bias: Tensor | None = None
+) -> Tensor:
+    """Attention, with the heads joined again. `pairs` has the keys' heads and then the values'.
+
+    In place of a mask, a float32 `bias` can be added to each head's scores, and the queries are then taken to be
+    scaled already. The fused op rounds a bias to f16.
+    """
     *batch, heads, positions, size = queries.shape
-    if policy.flash_attention:
+    scale = 1 if bias else size**-0.5
+    if policy.flash_attention and not (bias and policy.exact_attention):
+        mask = bias.astype(DType.F16) if bias else mask
         keys, values = pairs[..., :heads, :, :], pairs[..., heads:, :, :]
-        mixed = ggml.attention(queries, keys, values, mask, exact=policy.exact_attention)
+        mixed = ggml.attention(queries, keys, values, mask, exact=policy.exact_attention, scale=scale)
     else:
         pairs = pairs.contiguous() if pairs.dtype.block == 1 else pairs.contiguous().astype(DType.F32)
         keys, values = pairs[..., :heads, :, :], pairs[..., heads:, :, :]
-        weights = queries.contiguous().linear(keys).softmax(mask, size**-0.5)
+        scores = queries.contiguous().linear(keys)
+        weights = (scores + bias if bias else scores).softmax(mask, scale)
         mixed = weights.linear(values.swapaxes(-2, -1).contiguous()).swapaxes(-3, -2)
     return mixed.reshape(*batch, positions, heads * size)

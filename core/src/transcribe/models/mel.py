@@ -20,10 +20,10 @@ def mel_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
 
 
 class MelSpectrogram:
-    def __init__(self, bands: int, fft_size: int, hop: int) -> None:
+    def __init__(self, bands: int, window: NDArray[np.float64], hop: int) -> None:
         self._hop = hop
-        self._window = np.hanning(fft_size + 1)[:-1].astype(np.float32)
-        filters = mel_filters(bands, fft_size)
+        self._window = window.astype(np.float32)
+        filters = mel_filters(bands, window.size)
         spans = [slice(used[0], used[-1] + 1) for used in map(np.flatnonzero, filters)]
         self._filters = [(span, weights[span]) for span, weights in zip(spans, filters, strict=True)]
 

@@ -15,7 +15,7 @@ from transcribe.files import compiled_files
 from transcribe.ggml import DType, Store, Tensor, graph_input
 from transcribe.models.checkpoint import read_tensors
 from transcribe.models.family import Samples
-from transcribe.models.layers import Linear
+from transcribe.models.layers import Linear, lstm_step
 
 CHUNK = 512  # samples
 CONTEXT = 64  # samples that a chunk takes from the one before
@@ -96,10 +96,6 @@ class VoiceDetector:
         rows = graph_input("rows", (CHUNKS_AT_ONCE,), DType.I32)
         history = x.relu()  # any table of this shape: every row is written below
         for step in range(CHUNKS_AT_ONCE):
-            gates = hidden.linear(self._hidden_gates) + from_input[step : step + 1]
-            opened = gates.sigmoid()
-            enter, stay, leave = (opened[:, n * HIDDEN : (n + 1) * HIDDEN] for n in (0, 1, 3))
-            cell = stay * cell + enter * gates[:, 2 * HIDDEN : 3 * HIDDEN].tanh()
-            hidden = leave * cell.tanh()
+            hidden, cell = lstm_step(hidden.linear(self._hidden_gates) + from_input[step : step + 1], cell)
             history = history.put(rows[step : step + 1], hidden)
         return [self._verdict(history.relu()).sigmoid(), hidden, cell]

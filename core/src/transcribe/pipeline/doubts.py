@@ -45,7 +45,7 @@ def missed_parts(window: Window, segments: Sequence[Segment]) -> Iterator[Window
 def expected_languages(heard: Hypothesis, neighbours: Sequence[Hypothesis]) -> tuple[str, ...]:
     """Those that this window or one beside it is sure of, or else the likeliest over all of them."""
     nearby = [heard, *neighbours]
-    if sure := {h.language for h in nearby if h.language_probabilities[h.language] >= SURE}:
+    if sure := {h.language for h in nearby if h.language and h.language_probabilities[h.language] >= SURE}:
         return tuple(sorted(sure))
     return (max(heard.language_probabilities, key=lambda code: sum(h.language_probabilities[code] for h in nearby)),)
 

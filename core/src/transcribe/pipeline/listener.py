@@ -87,7 +87,8 @@ class Listener:
             elif not kept:
                 missed = []  # the same audio would give the same nothing
             segments += [part for segment in kept for part in place(segment, window, self._options.word_timestamps)]
-            again = [self.begin(part, (heard.language,), attempt.number + 1) for part in missed if part.speech.any()]
+            expected = (heard.language,) if heard.language else ()
+            again = [self.begin(part, expected, attempt.number + 1) for part in missed if part.speech.any()]
             segments += yield from self._mend(again)
         return _in_order(segments)
 

@@ -42,7 +42,7 @@ class Transcription(Iterator[Segment]):
         return self.so_far()
 
     def so_far(self) -> Result:
-        spoken: Counter[str] = Counter()
+        spoken: Counter[str | None] = Counter()
         for segment in self._segments:
             spoken[segment.language] += round(1000 * (segment.end - segment.start))
         language = spoken.most_common(1)[0][0] if spoken else self._options.language

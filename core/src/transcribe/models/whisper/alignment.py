@@ -18,9 +18,9 @@ from transcribe.ggml import Tensor, graph_input
 from transcribe.models.warping import first_frames
 from transcribe.models.whisper.config import SECONDS_PER_POSITION
 from transcribe.models.whisper.heads import Heads
+from transcribe.models.words import Span
 
 Floats = NDArray[np.float32]
-Span = tuple[float, float]
 
 LEAD = 5  # positions by which a token starts before the middle of the attention on it
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from transcribe.errors import ModelError
-from transcribe.ggml import DType, RawTensor
-from transcribe.ggml.dtypes import Shape
+from transcribe.ggml import DType
 from transcribe.languages import language_code
 from transcribe.models.checkpoint import Checkpoint
+from transcribe.models.conversion import computed, explained, joined, narrow, take_from
 from transcribe.models.model_file import Conversion, LazyTensor
+from transcribe.models.vocabulary import Vocabulary
 from transcribe.models.whisper.config import WhisperConfig
-from transcribe.models.whisper.vocabulary import Vocabulary
 
 
 def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
-    try:
+    with explained(checkpoint.folder, "Whisper"):
         tokens, special = _read_tokens(checkpoint)
         settings = checkpoint.settings("config.json")
         config = _read_config(settings, checkpoint.settings("generation_config.json"), special)
@@ -25,10 +25,6 @@ def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
         if settings.get("tie_word_embeddings", True):
             tensors.pop("proj_out.weight", None)
         return convert(config, tensors, [tokens[index] for index in range(config.end)])
-    except KeyError as error:
-        raise ModelError(f"{checkpoint.folder} is not a whole Whisper model: it lacks {error}") from None
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ModelError(f"{checkpoint.folder} is not a Whisper model that we can run: {error}") from None
 
 
 def _read_tokens(checkpoint: Checkpoint) -> tuple[dict[int, bytes], dict[str, int]]:
@@ -89,16 +85,13 @@ def convert(config: WhisperConfig, source: Mapping[str, LazyTensor], tokens: Seq
     if config.heads < 1 or width % config.heads or config.head_size % DType.Q8_0.block:
         raise ValueError(f"a width of {width} does not make {config.heads} heads of a multiple of 32")
 
-    def take(name: str, *shape: int) -> LazyTensor:
-        if source[name].shape != shape:
-            raise ValueError(f"{name} has shape {source[name].shape}, where its config implies {shape}")
-        return source[name]
+    take = partial(take_from, source)
 
     def linear(name: str, theirs: Sequence[str], inputs: int, outputs: int) -> None:
         zeros = LazyTensor.of(np.zeros(outputs, np.float32))  # keys have no bias
         biases = [zeros if part.endswith("k_proj") else take(f"{part}.bias", outputs) for part in theirs]
-        out[f"{name}.weight"] = _joined([_narrow(take(f"{part}.weight", outputs, inputs)) for part in theirs])
-        out[f"{name}.bias"] = _joined([bias.astype(DType.F32) for bias in biases])
+        out[f"{name}.weight"] = joined([narrow(take(f"{part}.weight", outputs, inputs)) for part in theirs])
+        out[f"{name}.bias"] = joined([bias.astype(DType.F32) for bias in biases])
 
     def norm(name: str, theirs: str) -> None:
         for part in ("weight", "bias"):
@@ -113,7 +106,7 @@ def convert(config: WhisperConfig, source: Mapping[str, LazyTensor], tokens: Seq
         linear(f"{name}.mlp.down", [f"{theirs}.fc2"], hidden, width)
 
     for name, inputs in (("encoder.conv1", config.mel_bands), ("encoder.conv2", width)):
-        out[f"{name}.weight"] = _narrow(_unrolled(take(f"{name}.weight", width, inputs, 3)))
+        out[f"{name}.weight"] = narrow(_unrolled(take(f"{name}.weight", width, inputs, 3)))
         out[f"{name}.bias"] = take(f"{name}.bias", width).astype(DType.F32)
     for side, positions in (("encoder", config.encoder_positions), ("decoder", config.decoder_positions)):
         out[f"{side}.positions"] = take(f"{side}.embed_positions.weight", positions, width).astype(DType.F32)
@@ -126,26 +119,12 @@ def convert(config: WhisperConfig, source: Mapping[str, LazyTensor], tokens: Seq
         norm(f"{name}.cross_norm", f"{theirs}.encoder_attn_layer_norm")
         for ours, parts in (("query", ["q"]), ("pairs", ["k", "v"]), ("out", ["out"])):
             linear(f"{name}.cross.{ours}", [f"{theirs}.encoder_attn.{part}_proj" for part in parts], width, width)
-    out["decoder.tokens"] = _narrow(take("decoder.embed_tokens.weight", config.vocabulary_size, width))
+    out["decoder.tokens"] = narrow(take("decoder.embed_tokens.weight", config.vocabulary_size, width))
     if "proj_out.weight" in source:
-        out["decoder.output"] = _narrow(take("proj_out.weight", config.vocabulary_size, width))
+        out["decoder.output"] = narrow(take("proj_out.weight", config.vocabulary_size, width))
     return Conversion("whisper", asdict(config), out)
-
-
-def _narrow(matrix: LazyTensor) -> LazyTensor:
-    """Whisper was released in f16, so its f32 checkpoints lose nothing by this."""
-    return matrix.astype(DType.F16) if matrix.dtype in (DType.F32, DType.BF16) else matrix
-
-
-def _joined(parts: Sequence[LazyTensor]) -> LazyTensor:
-    dtype, shape = parts[0].dtype, (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
-    return LazyTensor(
-        dtype, shape, lambda: RawTensor(dtype, shape, np.concatenate([p.load().astype(dtype).bytes for p in parts]))
-    )
 
 
 def _unrolled(kernel: LazyTensor) -> LazyTensor:
     outputs, inputs, size = kernel.shape
-    shape: Shape = (outputs, size * inputs)
-    floats = kernel.astype(DType.F32)
-    return LazyTensor(DType.F32, shape, lambda: RawTensor.of(floats.load().numpy().swapaxes(1, 2).reshape(shape)))
+    return computed((outputs, size * inputs), lambda values: values.swapaxes(1, 2), kernel)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transcribe.backends.stages import Stage
-from transcribe.ggml import DType, Tensor, graph_input
+from transcribe.ggml import DType, Tensor, bucket, graph_input
 from transcribe.models.family import Encoding, Hypothesis, Request
+from transcribe.models.layers import likeliest
 from transcribe.models.whisper.alignment import token_spans
 from transcribe.models.whisper.caches import Caches
 from transcribe.models.whisper.config import WhisperConfig
@@ -18,13 +19,7 @@ from transcribe.models.whisper.network import Memory, TextDecoder
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import Feed, Found, Search, prompt_tokens, search
 from transcribe.models.whisper.segments import read_segments
-from transcribe.models.whisper.vocabulary import Vocabulary
-
-
-def bucket(count: int) -> int:
-    """Rounds up to 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, so that few graphs are built."""
-    unit = 1 << max(0, count.bit_length() - 2)
-    return -(-count // unit) * unit
+from transcribe.models.whisper.tokenizer import Tokenizer
 
 
 @dataclass
@@ -45,7 +40,7 @@ class StepShape:
 
 
 class WhisperDecoder:
-    def __init__(self, network: TextDecoder, config: WhisperConfig, vocabulary: Vocabulary, stage: Stage) -> None:
+    def __init__(self, network: TextDecoder, config: WhisperConfig, vocabulary: Tokenizer, stage: Stage) -> None:
         self._network, self._config, self._vocabulary, self._stage = network, config, vocabulary, stage
         self._slots: dict[int, Slot] = {}
         self._caches = Caches(config, stage)
@@ -146,6 +141,6 @@ class WhisperDecoder:
         if not shape.candidates:
             return [hidden]
         probabilities = self._network.logits(hidden).softmax().reshape(count, -1)
-        best = probabilities[:, : config.end].top(shape.candidates)
-        text, special = probabilities.reshape(count, -1, 1).take(best), probabilities[:, config.end :].contiguous()
+        best, text = likeliest(probabilities, shape.candidates, among=config.end)
+        special = probabilities[:, config.end :].contiguous()
         return [best, text, special, *(queries[layer] for layer in shape.layers)]

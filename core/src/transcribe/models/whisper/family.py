@@ -3,7 +3,7 @@
 from transcribe.backends.stages import Runtime
 from transcribe.errors import OptionError
 from transcribe.ggml import Tensor, graph_input
-from transcribe.models.family import Encoding, Features, Samples
+from transcribe.models.family import Encoding, Features, Samples, check_language
 from transcribe.models.model_file import ModelFile
 from transcribe.models.weights import Weights
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
@@ -12,7 +12,7 @@ from transcribe.models.whisper.features import LogMel
 from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.network import AudioEncoder, TextDecoder
 from transcribe.models.whisper.search import prompt_tokens
-from transcribe.models.whisper.vocabulary import Vocabulary
+from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.options import Options
 
 
@@ -28,17 +28,14 @@ class Whisper:
         text_decoder = TextDecoder(decoder_weights, config)
         decoder_weights.load()
         encoder_weights.load()
-        self.vocabulary = Vocabulary(file)
+        self.vocabulary = Tokenizer(file)
         self.decoder = WhisperDecoder(text_decoder, config, self.vocabulary, decoder_stage)
 
     def check(self, options: Options) -> None:
         languages = self.config.languages
         if not languages and (options.language not in (None, "en") or options.task == "translate"):
             raise OptionError('this model knows only English. Use one without ".en" for other languages.')
-        if languages and options.language is not None and options.language not in languages:
-            raise OptionError(
-                f'unknown language "{options.language}".\nThis model knows: {" ".join(sorted(languages))}'
-            )
+        check_language(options.language, languages)
         prompt_tokens(options, self.config, self.vocabulary)
         choose_heads(options.alignment_heads, self.config)
 

@@ -14,7 +14,7 @@ RANGE = 8  # powers of ten below the loudest value
 class LogMel:
     def __init__(self, bands: int, frames: int) -> None:
         self.shape = (frames, bands)
-        self._spectrogram = MelSpectrogram(bands, FFT_SIZE, HOP)
+        self._spectrogram = MelSpectrogram(bands, np.hanning(FFT_SIZE + 1)[:-1], HOP)
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
         frames = self.shape[0]

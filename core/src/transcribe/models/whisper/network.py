@@ -108,7 +108,7 @@ def _load_block(
         LayerNorm.load(weights, f"{name}.attention_norm", config.width),
         SelfAttention.load(weights, f"{name}.attention", config),
         LayerNorm.load(weights, f"{name}.mlp_norm", config.width),
-        FeedForward.load(weights, f"{name}.mlp", config.width, hidden),
+        FeedForward.load(weights, f"{name}.mlp", config.width, hidden, Tensor.gelu),
     )
 
 

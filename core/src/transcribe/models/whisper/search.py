@@ -8,7 +8,7 @@ from transcribe.errors import OptionError
 from transcribe.models.family import Request
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.rules import Progress, Scores, TimestampRules, looped_tail
-from transcribe.models.whisper.vocabulary import Vocabulary
+from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.options import Options
 
 SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
@@ -53,7 +53,7 @@ class Found:
 Search = Generator[Feed, Sequence[Scores], Found]
 
 
-def prompt_tokens(options: Options, config: WhisperConfig, vocabulary: Vocabulary) -> list[int]:
+def prompt_tokens(options: Options, config: WhisperConfig, vocabulary: Tokenizer) -> list[int]:
     if not (text := " ".join((options.initial_prompt or "").encode(errors="replace").decode().split())):
         return []
     limit = config.decoder_positions // 2 - 1

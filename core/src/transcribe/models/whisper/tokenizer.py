@@ -1,14 +1,11 @@
-"""Whisper's text tokens, each a string of bytes."""
+"""From text to Whisper's tokens, for prompts."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
-
-from transcribe.models.model_file import LazyTensor, ModelFile
+from transcribe.models.vocabulary import Vocabulary
 
 # No token spans two of these: a contraction, or a run of letters, digits, marks or spaces.
 PIECES = re.compile(r"'(?:[stmd]|re|ve|ll)| ?[A-Za-z]+| ?\d+| ?[^\sA-Za-z\d]+|\s+(?!\S)|\s+", re.ASCII)
@@ -21,18 +18,7 @@ def _stand_in(character: str) -> str:
     return "\t" if character.isspace() else {"L": "a", "N": "0"}.get(unicodedata.category(character)[0], "!")
 
 
-class Vocabulary:
-    def __init__(self, file: ModelFile) -> None:
-        self._bytes = file.read("vocabulary.bytes").bytes.tobytes()
-        self._starts = file.read("vocabulary.starts").numpy().tolist()
-
-    @staticmethod
-    def tensors(tokens: Sequence[bytes]) -> dict[str, LazyTensor]:
-        return {
-            "vocabulary.bytes": LazyTensor.of(np.frombuffer(b"".join(tokens), np.int8)),
-            "vocabulary.starts": LazyTensor.of(np.cumsum([0, *map(len, tokens)], dtype=np.int32)),
-        }
-
+class Tokenizer(Vocabulary):
     def encode(self, text: str) -> list[int]:
         """Byte-pair encoding, in which a token's number is its rank. No text becomes a special token."""
         ranks, tokens = self._ranks, []
@@ -46,8 +32,4 @@ class Vocabulary:
 
     @cached_property
     def _ranks(self) -> dict[bytes, int]:
-        return {self._bytes[start:end]: token for token, (start, end) in enumerate(pairwise(self._starts))}
-
-    def decode(self, tokens: Iterable[int]) -> bytes:
-        """Not text, because a token can end in the middle of a character."""
-        return b"".join(self._bytes[self._starts[token] : self._starts[token + 1]] for token in tokens)
+        return {self._bytes[start:end]: token for token, (start, end) in enumerate(pairwise(self._starts.tolist()))}

@@ -1,0 +1,55 @@
+"""Small Parakeets with random weights, as transformers saves them."""
+
+import json
+
+import pytest
+
+TOKENS = 60
+
+
+def write_parakeet(folder, kind):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    is_ctc = kind == "ctc"  # between them, the two take each branch of the conversion
+    encoder = {"hidden_size": 128, "intermediate_size": 192, "num_hidden_layers": 2, "subsampling_conv_channels": 64}
+    encoder |= {"num_attention_heads": 1 + is_ctc, "num_mel_bins": 80 if is_ctc else 128}
+    encoder |= dict.fromkeys(("attention_bias", "convolution_bias", "scale_input"), is_ctc)
+    settings = {"encoder_config": encoder, "vocab_size": TOKENS + 1}
+    if is_ctc:
+        model = transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(**settings, pad_token_id=TOKENS))
+    else:
+        config = transformers.ParakeetTDTConfig(**settings, blank_token_id=TOKENS, decoder_hidden_size=64)
+        model = transformers.ParakeetForTDT(config)
+        model.generation_config.update(
+            decoder_start_token_id=TOKENS, suppress_tokens=list(range(TOKENS + 1, TOKENS + 6))
+        )
+    for name, tensor in model.state_dict().items():
+        if tensor.ndim > 1:
+            tensor.normal_(std=1 if "embedding" in name else tensor[0].numel() ** -0.5)
+        elif tensor.ndim:
+            tensor.normal_(1 if name.endswith(("weight", "running_var")) else 0, 0.1)
+    (model.ctc_head if is_ctc else model.joint.head).bias.data[TOKENS] += 1.5  # so that there are blanks
+    if not is_ctc:  # transformers does not limit the tokens on one frame, and a random model could stay there for good
+        model.joint.head.bias.data[TOKENS + 1] = -2
+    model.save_pretrained(folder)
+    vocabulary = {"\N{LOWER ONE EIGHTH BLOCK}" * (token % 2) + f"t{token}": token for token in range(TOKENS)}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": vocabulary}}))
+    (folder / "README.md").write_text("---\nlanguage: [en, de]\n---\n")
+    return model.eval()
+
+
+@pytest.fixture(scope="session")
+def parakeets(tmp_path_factory):
+    """Each kind's converted file, its folder and the model in transformers."""
+    from transcribe.models.checkpoint import Checkpoint
+    from transcribe.models.families import convert_checkpoint
+    from transcribe.models.model_file import write_model
+
+    made = {}
+    for kind in ("tdt", "ctc"):
+        model = write_parakeet(folder := tmp_path_factory.mktemp(kind), kind)
+        write_model(folder / "model.gguf", convert_checkpoint(Checkpoint(folder)), {"name": kind})
+        made[kind] = folder / "model.gguf", folder, model
+    return made
