@@ -72,3 +72,7 @@ def explained_ops(explanation, stage):
     for op, device in re.findall(r"^  (\w+) +(\S+) +\d+\b", section, re.MULTILINE):
         ran.setdefault(op, set()).add(device)
     return ran
+
+
+def pcm(samples):
+    return (samples * 32767).astype("<i2").tobytes()

@@ -1,14 +1,18 @@
 import gc
+import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import transcribe
-from speech_data import GERMAN, SAMPLE, SAMPLE_TEXT, STORY, error_rate, samples_of
+from speech_data import GERMAN, ROOT, SAMPLE, SAMPLE_TEXT, STORY, error_rate, samples_of
 from transcribe import AudioError, DeviceError, OptionError, TranscribeError
+from transcribe.pipeline.worker import fair_place
 
 
 def workers():
@@ -103,6 +107,47 @@ except transcribe.TranscribeError as error:
     assert "morning train" in done.stdout
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("work", ["model.segments(audio)", "model.stream([audio])"])
+def test_work_that_was_under_way_at_a_fork_raises_in_the_child(python, work):
+    program = f"""
+import os, sys, numpy, transcribe
+from signals import read_samples
+model, audio = transcribe.load("tiny"), numpy.tile(read_samples({str(STORY)!r}), 20)
+next(work := {work})
+if os.fork():
+    sys.exit(os.wait()[1])
+try:
+    list(work)
+except transcribe.TranscribeError as error:
+    print(error)"""
+    done = python("-c", program, env={"PYTHONPATH": str(ROOT / "benchmarks")}, timeout=60)
+    assert (done.returncode, "does not survive a fork" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_a_model_can_be_sent_to_a_pool_of_processes(tiny, method):
+    with multiprocessing.get_context(method).Pool(2) as pool:
+        assert pool.map(tiny.transcribe, [SAMPLE, GERMAN]) == [tiny.transcribe(SAMPLE), tiny.transcribe(GERMAN)]
+        with pytest.raises(AudioError, match="absent"):
+            pool.apply(tiny.transcribe, ["absent.wav"])
+
+
+def test_a_temperature_samples(tiny):
+    noisy = samples_of(GERMAN)
+    assert len({tiny.transcribe(noisy, temperature=1).text for _ in range(4)}) > 1
+    assert tiny.transcribe(SAMPLE, temperature=1e-6) == tiny.transcribe(SAMPLE)
+
+
+@given(st.lists(st.sampled_from("abc"), max_size=20))
+def test_callers_take_turns_and_keep_their_own_order(arrivals):
+    queue = []
+    for number, caller in enumerate(arrivals):
+        queue.insert(fair_place([other for other, _ in queue], caller), (caller, number))
+    turns = [sum(other == caller and earlier < number for other, earlier in queue) for caller, number in queue]
+    assert turns == sorted(turns)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -115,7 +160,9 @@ except transcribe.TranscribeError as error:
         ({"start": float("nan")}, "seconds"),
         ({"initial_prompt": "word " * 300}, "too long"),
         ({"initial_prompt": "x" * 10**7}, "too long"),
-        ({"temperature": 0.5}, "unknown option 'temperature'"),
+        ({"patience": 0.5}, "unknown option 'patience'"),
+        ({"temperature": float("nan")}, "from 0 to 1"),
+        ({"temperature": 0.5, "beam_size": 2}, "cannot be used with beams"),
     ],
 )
 def test_wrong_options(tiny, options, cause):

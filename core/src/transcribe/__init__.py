@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from transcribe.formats import format_result
     from transcribe.model import Model, load
     from transcribe.options import Options
+    from transcribe.pipeline.live import Stream
     from transcribe.pipeline.transcription import Transcription
-    from transcribe.results import Result, Segment, Word
+    from transcribe.results import Result, Segment, Update, Word
 
 __all__ = [
     "AudioError",
@@ -27,8 +28,10 @@ __all__ = [
     "Options",
     "Result",
     "Segment",
+    "Stream",
     "TranscribeError",
     "Transcription",
+    "Update",
     "Word",
     "devices",
     "format_result",
@@ -43,8 +46,9 @@ _MODULES = {
     "formats": ("format_result",),
     "model": ("Model", "load"),
     "options": ("Options",),
+    "pipeline.live": ("Stream",),
     "pipeline.transcription": ("Transcription",),
-    "results": ("Result", "Segment", "Word"),
+    "results": ("Result", "Segment", "Update", "Word"),
 }
 
 

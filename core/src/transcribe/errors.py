@@ -19,3 +19,11 @@ class DeviceError(TranscribeError):
 
 class OptionError(TranscribeError, ValueError):
     """An option has a value that we, or this model, cannot honour."""
+
+
+class PromptError(OptionError):
+    """The initial prompt is too long."""
+
+    def __init__(self, message: str, fitting: str = "") -> None:
+        super().__init__(message)
+        self.fitting = fitting  # as much of its end as the model takes

@@ -1,9 +1,11 @@
 """The public object: a loaded model."""
 
+import functools
 import os
+import pickle
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from transcribe.backends.explanation import explain_runtime
 from transcribe.backends.plan import AUTO, BackendPlan
@@ -24,16 +26,20 @@ from transcribe.pipeline.transcription import Transcription, transcriptions
 from transcribe.pipeline.worker import Worker
 from transcribe.results import Result
 
+if TYPE_CHECKING:
+    from transcribe.pipeline.live import Stream
+    from transcribe.pipeline.live_audio import LiveAudio
+
 
 class Model:
     """Made by `load`. Any number of threads may use it at once, and they share its batches."""
 
-    def __init__(self, family: Family, detector: VoiceDetector, runtime: Runtime) -> None:
+    def __init__(self, family: Family, detector: VoiceDetector, runtime: Runtime, recipe: Mapping[str, Any]) -> None:
         self.plans: Mapping[str, BackendPlan] = {name: stage.plan for name, stage in runtime.stages.items()}
         self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
         self.plan = self.plans["encoder"]
         self.threads = runtime.threads
-        self._runtime = runtime
+        self._runtime, self._recipe = runtime, pickle.dumps(recipe)
         self._pipeline = Pipeline(family, detector, Worker(family, runtime))
         self._finalizer = weakref.finalize(self, self._pipeline.worker.stop)
 
@@ -50,10 +56,14 @@ class Model:
         """Fills batches across recordings. One that cannot be read raises from its own transcription alone."""
         if isinstance(recordings, str | os.PathLike):
             raise OptionError("transcribe_many takes a list of recordings, not one path")
-        checked = Options.from_keywords(options)
-        self._pipeline.worker.check()
-        self._pipeline.family.check(checked)
+        checked = self._check(options)
         return transcriptions(self._events(recordings, checked), checked)
+
+    def stream(self, audio: "LiveAudio", **options: Any) -> "Stream":
+        """Yields provisional and final text while `audio` arrives: chunks of any size, or a pipe in any format."""
+        from transcribe.pipeline.live import Stream
+
+        return Stream(self._pipeline, audio, self._check(options), owner=self)
 
     def explain(self) -> str:
         """What runs where, and why. If loaded with `explain=True`, also each op's time in the work so far."""
@@ -67,6 +77,16 @@ class Model:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A model that is sent to another process is loaded there, once."""
+        return _load_once, (self._recipe,)
+
+    def _check(self, options: dict[str, Any]) -> Options:
+        checked = Options.from_keywords(options)
+        self._pipeline.worker.check()
+        self._pipeline.family.check(checked)
+        return checked
 
     def _events(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
         """A generator of the model's own, so that the model lives for as long as its work does."""
@@ -88,9 +108,11 @@ def load(
     runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, placement, explain)
     try:
         file = open_model(model)
+        recipe = {"model": file.path.absolute(), "device": requested, "threads": threads, "weights": weights, **policy}
+        recipe["placement"] = dict(placement or {})
         try:
             family = load_family(file, runtime)
-            return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime)
+            return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime, recipe)
         except MemoryError:
             raise DeviceError(
                 f'"{model}" does not fit in memory. Use a smaller model, int4 weights or another device.'
@@ -100,3 +122,15 @@ def load(
     except BaseException:
         runtime.teardown.close()
         raise
+
+
+def _load_once(recipe: bytes) -> Model:
+    if not (model := _load_in(os.getpid(), recipe))._finalizer.alive:
+        _load_in.cache_clear()
+        return _load_once(recipe)
+    return model
+
+
+@functools.lru_cache(maxsize=2)
+def _load_in(process: int, recipe: bytes) -> Model:
+    return load(**pickle.loads(recipe))

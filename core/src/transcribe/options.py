@@ -25,6 +25,7 @@ class Options:
     task: str = "transcribe"  # or "translate", into English
     initial_prompt: str | None = None  # text that every window is taken to follow: names, terms, a style
     beam_size: int = 1
+    temperature: float = 0.0  # above 0, tokens are sampled
     word_timestamps: bool = False
     alignment_heads: int | Sequence[tuple[int, int]] | None = None  # the top N layers, or (layer, head) pairs
     vad: bool = True
@@ -48,6 +49,10 @@ class Options:
             if not isinstance(value, Real) or not math.isfinite(value) or value % 1 or math.floor(value) not in allowed:
                 raise OptionError(f"{name} must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}")
             object.__setattr__(self, name, math.floor(value))
+        if not isinstance(self.temperature, Real) or not 0 <= self.temperature <= 1:
+            raise OptionError(f"temperature must be from 0 to 1, not {self.temperature!r}")
+        if self.temperature and self.beam_size > 1:
+            raise OptionError("a temperature above 0 samples one sequence, so it cannot be used with beams")
         times: list[object] = [self.start, *([] if self.end is None else [self.end])]
         if not all(isinstance(time, Real) and math.isfinite(time) for time in times) or self.start < 0:
             raise OptionError("start and end must be numbers of seconds, from 0 up")

@@ -25,6 +25,13 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Update(Segment):
+    """Live text. A provisional update replaces the one before it, and a final one clears that."""
+
+    final: bool = False
+
+
+@dataclass(frozen=True)
 class Result:
     text: str
     language: str | None  # the one spoken longest; None if that is not known

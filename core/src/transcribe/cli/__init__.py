@@ -10,13 +10,15 @@ from transcribe.cli.check import check
 from transcribe.cli.console import report_error, start_logging
 from transcribe.cli.devices import devices
 from transcribe.cli.doctor import doctor
+from transcribe.cli.live import live
 from transcribe.cli.models import models
 from transcribe.cli.new_backend import new_backend
 from transcribe.cli.run import run
+from transcribe.cli.serve import serve
 from transcribe.errors import TranscribeError
 
 COMMANDS: dict[str, click.Command] = {
-    str(command.name): command for command in (bench, check, devices, doctor, models, new_backend)
+    str(command.name): command for command in (bench, check, devices, doctor, live, models, new_backend, serve)
 }
 INTERRUPTED = 130
 

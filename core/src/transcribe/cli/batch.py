@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from transcribe.backends.placement import NETWORK
 from transcribe.cli.console import Progress, emit, report_error, say
 from transcribe.cli.inputs import STDIN, Input
+from transcribe.cli.loading import announce_devices
 from transcribe.cli.outputs import Targets, write_output
 from transcribe.errors import AudioError, TranscribeError
 from transcribe.formats import format_result, text_line
-from transcribe.model import Model, load
+from transcribe.model import load
 from transcribe.pipeline.transcription import Transcription
 from transcribe.results import Result
 
@@ -30,7 +30,7 @@ class Batch:
         with load(**load_options) as model:
             recordings = [sys.stdin.buffer if item.name == STDIN else item.name for item, _ in self.work]
             transcriptions = model.transcribe_many(recordings, **options)
-            announce = cache(partial(say, f"Using {_describe(model)}"))  # once, when there is audio to use it on
+            announce = cache(partial(announce_devices, model))  # once, when there is audio to use it on
             succeeded = True
             with Progress.shown(len(self.work)):
                 for done, (transcription, (item, targets)) in enumerate(zip(transcriptions, self.work, strict=True)):
@@ -83,16 +83,6 @@ class Batch:
                 report_error(error)
                 stored = False
         return stored
-
-
-def _describe(model: Model) -> str:
-    used = dict.fromkeys(
-        device
-        for stage in NETWORK
-        for plan in [model.plans[stage]]
-        for device in (plan.weight_owner(stage), plan.primary, *map(plan.device_for, plan.permitted))
-    )
-    return ", and ".join(f"{device}: {device.description}" for device in used)
 
 
 def _show_progress(

@@ -6,16 +6,13 @@ from typing import Any
 
 import click
 
-from transcribe.cli import arguments
+from transcribe.cli import arguments, loading
 from transcribe.cli.console import report_error, say
 from transcribe.cli.inputs import Input, find_inputs
 from transcribe.cli.outputs import Targets, check_targets, targets_in_folder
 from transcribe.errors import OptionError
 from transcribe.formats import FORMATS, SUBTITLES
-from transcribe.models.catalog import DEFAULT_MODEL
 from transcribe.options import TASKS, Options
-
-LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size", "placement", "explain")
 
 
 @click.command(
@@ -25,13 +22,10 @@ LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size", "placemen
         "max_content_width": 110,
         "token_normalize_func": lambda flag: flag.replace("_", "-"),  # openai/whisper spells --beam_size
     },
-    epilog="Other commands: transcribe devices, models, doctor, bench, check, new-backend",
+    epilog="Other commands: transcribe live, serve, devices, models, doctor, bench, check, new-backend",
 )
 @click.argument("files", nargs=-1, required=True)
-@click.option(
-    "-m", "--model", help=f"A short name, hub id, folder, .gguf or whisper.cpp .bin.  [default: {DEFAULT_MODEL}]"
-)
-@click.option("-d", "--device", help="auto, cpu, cpu+accel, or a name from `transcribe devices`.")
+@loading.options
 @click.option("-l", "--language", help="A code or a name.  [default: detected]")
 @click.option("--task", type=click.Choice(TASKS), help="translate gives English.")
 @click.option(
@@ -49,18 +43,7 @@ LOAD_OPTIONS = ("model", "device", "threads", "weights", "batch_size", "placemen
 @click.option("--end", type=arguments.seconds)
 @click.option("--track", type=int, help="The audio track, from 0.")
 @click.option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
-@click.option("--weights", help="auto, float32, int8, int5 or int4.")
-@click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory.")
-@click.option(
-    "--place",
-    "placement",
-    multiple=True,
-    metavar="WHAT=DEVICE",
-    callback=arguments.placement,
-    help="Put an op, a stage or all on a device, or with WHAT=not:DEVICE keep it off one.",
-)
 @click.option("--explain", is_flag=True, help="Show what ran where, why, and for how long. This slows the run.")
-@click.option("--threads", type=int, help="[default: the physical cores]")
 @click.version_option(package_name="transcribe-core")
 def run(
     files: tuple[str, ...],
@@ -72,8 +55,7 @@ def run(
     **given: Any,
 ) -> int:
     """Transcribe audio and video FILES, folders of them, or - for stdin."""
-    given = {name: value for name, value in given.items() if value is not None}
-    load_options = {name: given.pop(name) for name in LOAD_OPTIONS if name in given}
+    load_options, given = loading.split(given)
     Options.from_keywords(given)  # before a model is fetched
     inputs, problems = find_inputs(files)
     for problem in problems:

@@ -19,7 +19,7 @@ from transcribe.models.layers import Linear, lstm_step
 
 CHUNK = 512  # samples
 CONTEXT = 64  # samples that a chunk takes from the one before
-CHUNKS_AT_ONCE = 32
+MANY_CHUNKS, FEW_CHUNKS = 32, 4  # in one run of a graph
 FFT_SIZE, FRAMES, BINS, HIDDEN = 256, 4, 129, 128
 
 Floats = NDArray[np.float32]
@@ -71,31 +71,37 @@ class VoiceDetector:
             tensor.write(array)
 
     def __call__(self, samples: Samples, state: VadState) -> Floats:
-        """The probability of speech in each chunk. Only a recording's last call may end inside CHUNKS_AT_ONCE."""
-        heard = np.concatenate([state.context, samples, np.zeros(-samples.size % (CHUNK * CHUNKS_AT_ONCE), np.float32)])
+        """The probability of speech in each chunk. Only a recording's last call may end inside FEW_CHUNKS."""
+        heard = np.concatenate([state.context, samples, np.zeros(-samples.size % (CHUNK * FEW_CHUNKS), np.float32)])
         state.context = heard[-CONTEXT:].copy()
         chunks = sliding_window_view(heard, CONTEXT + CHUNK)[::CHUNK]
         mirrored = np.concatenate([chunks, chunks[:, -2 : -2 - CONTEXT : -1]], axis=1)
         frames = sliding_window_view(mirrored, FFT_SIZE, axis=1)[:, :: FFT_SIZE // 2]
-        graph, rows, parts = self._graphs.get(self._build), np.arange(CHUNKS_AT_ONCE, dtype=np.int32), []
-        for group in frames.reshape(-1, CHUNKS_AT_ONCE, FRAMES, FFT_SIZE):
-            outputs = graph.run({"frames": group, "hidden": state.memory[0], "cell": state.memory[1], "rows": rows})
+        many, parts = len(frames) // MANY_CHUNKS * MANY_CHUNKS, []
+        for group in np.split(frames, [*range(0, many, MANY_CHUNKS), *range(many, len(frames), FEW_CHUNKS)][1:]):
+            inputs = {
+                "frames": group,
+                "hidden": state.memory[0],
+                "cell": state.memory[1],
+                "rows": np.arange(len(group)),
+            }
+            outputs = self._graphs.get(self._build, len(group)).run(inputs)
             speech, state.memory[0], state.memory[1] = (output.numpy() for output in outputs)
             parts.append(speech[:, 0])
         return np.concatenate(parts)[: -(-samples.size // CHUNK)]
 
-    def _build(self) -> list[Tensor]:
-        spectrum = graph_input("frames", (CHUNKS_AT_ONCE, FRAMES, FFT_SIZE)).linear(self._fourier)
+    def _build(self, chunks: int) -> list[Tensor]:
+        spectrum = graph_input("frames", (chunks, FRAMES, FFT_SIZE)).linear(self._fourier)
         squares = spectrum * spectrum
-        x = (squares[..., :BINS] + squares[..., BINS:]).sqrt().reshape(CHUNKS_AT_ONCE, -1)
+        x = (squares[..., :BINS] + squares[..., BINS:]).sqrt().reshape(chunks, -1)
         for convolution in self._convolutions:
             x = convolution(x).relu()
         from_input = self._input_gates(x)
 
         hidden, cell = (graph_input(name, (1, HIDDEN)) for name in ("hidden", "cell"))
-        rows = graph_input("rows", (CHUNKS_AT_ONCE,), DType.I32)
+        rows = graph_input("rows", (chunks,), DType.I32)
         history = x.relu()  # any table of this shape: every row is written below
-        for step in range(CHUNKS_AT_ONCE):
+        for step in range(chunks):
             hidden, cell = lstm_step(hidden.linear(self._hidden_gates) + from_input[step : step + 1], cell)
             history = history.put(rows[step : step + 1], hidden)
         return [self._verdict(history.relu()).sigmoid(), hidden, cell]

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from transcribe.errors import AudioError, TranscribeError
 from transcribe.models.family import SAMPLE_RATE, Samples
 from transcribe.options import Options
+from transcribe.pipeline.channels import Channels, as_columns, as_floats, mix_down, pick_channel
 
 Audio = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
-Channels = NDArray[np.float32]  # (samples, channels) at 16 kHz
 
 BLOCK = 10 << 14  # samples: about ten seconds, and a whole number of the voice detector's groups
-MOST_CHANNELS = 64
 
 
 def name_of(audio: object) -> str:
@@ -36,64 +35,25 @@ def read_audio(audio: Audio, options: Options, expect: Callable[[float], None]) 
         pieces = _read_array(audio, options, expect)
     try:
         with closing(pieces):
-            for block in _regroup(_in_range(pieces, options)):
-                if not np.isfinite(block).all():
-                    raise AudioError("it has samples that are NaN or infinite")
-                yield mix_down(block)
+            yield from map(mix_down, _regroup(in_range(pieces, options)))
     except (TranscribeError, OSError) as error:
         raise AudioError(f"cannot read {name_of(audio)}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def pick_channel(piece: Channels, channel: int | None) -> Channels:
-    if channel is not None and channel >= piece.shape[1]:
-        raise AudioError(f"there is no channel {channel}: it has {piece.shape[1]}, counted from 0")
-    return piece if channel is None else piece[:, channel : channel + 1]
-
-
-def mix_down(block: Channels) -> Samples:
-    """The mean of the channels that are not silent. One that would cancel the loudest is inverted first."""
-    if block.shape[1] == 1:
-        return np.ascontiguousarray(block[:, 0])
-    channels = np.ascontiguousarray(block.T)
-    energies = np.einsum("cs,cs->c", channels, channels)
-    loudest = int(energies.argmax())
-    agreement = np.einsum("cs,s->c", channels, channels[loudest])
-    weights = np.where(agreement < -0.5 * np.sqrt(energies) * np.sqrt(energies[loudest]), -1, 1) * (energies > 0)
-    mixed: Samples = np.einsum("c,cs->s", (weights / max(1, np.count_nonzero(weights))).astype(np.float32), channels)
-    return mixed
-
-
 def _read_array(audio: object, options: Options, expect: Callable[[float], None]) -> Generator[Channels | int]:
-    try:
-        array = np.asarray(audio)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise AudioError(f"it is not an array of samples: {error}") from None
-    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
-        raise AudioError(f"expected a path, a binary file, or an array of samples with 1 or 2 axes, not {audio!r:.60}")
-    if not array.size:
+    if not (array := as_columns(audio, "a path, a binary file", may_transpose=True)).size:
         raise AudioError("the array is empty")
-    array = array[:, None] if array.ndim == 1 else array.T if array.shape[0] < array.shape[1] else array
-    if array.shape[1] > MOST_CHANNELS:
-        raise AudioError(f"an array of shape {array.shape} has more than {MOST_CHANNELS} channels")
     expect(len(array) / options.sample_rate)
-    pieces = (_as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
+    pieces = (as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
     if options.sample_rate == SAMPLE_RATE:
         yield from pieces
     else:
-        from transcribe.pipeline.media import resample
+        from transcribe.pipeline.resampling import resample
 
         yield from resample(pieces, options.sample_rate)
 
 
-def _as_floats(piece: NDArray[Any]) -> Channels:
-    if piece.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return piece.astype(np.float32, copy=False)
-    half_range = 2.0 ** (8 * piece.itemsize - 1)
-    return np.asarray(piece / half_range - (piece.dtype.kind == "u"), np.float32)
-
-
-def _in_range(pieces: Iterable[Channels | int], options: Options) -> Iterator[Channels]:
+def in_range(pieces: Iterable[Channels | int], options: Options) -> Iterator[Channels]:
     """A number among the pieces stands for that many samples of silence."""
     first = round(options.start * SAMPLE_RATE)
     last = math.inf if options.end is None else round(options.end * SAMPLE_RATE)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakSet
@@ -56,6 +56,12 @@ class Running:
             except StopIteration as stop:
                 self.awaited, self.segments = None, stop.value
 
+    def result(self) -> list[Segment]:
+        while self.awaited:
+            wait([self.awaited])
+            self.advance()
+        return self.segments
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -65,20 +71,31 @@ class Pipeline:
 
     def run(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
         """Yields Opened, then Reached and Segment events, then Ended, for each recording."""
+        with self.listening(options) as listener:
+            items = (item for audio in recordings for item in self._begin(audio, options, listener))
+            with closing(items):
+                for event in _in_order(items, self.family.decoder.capacity + SPARE_WINDOWS):
+                    yield event
+                    self.worker.check()  # the caller may have forked since
+
+    @contextmanager
+    def listening(self, options: Options) -> Iterator[Listener]:
+        """At the end, whatever is still under way is cancelled."""
         futures: WeakSet[Future[Hypothesis]] = WeakSet()
 
         def submit(samples: Samples, request: Request) -> Future[Hypothesis]:
-            futures.add(future := self.worker.submit(self.family.features(samples), request))
+            futures.add(future := self.worker.submit(self.family.features(samples), request, id(futures)))
             return future
 
-        listener = Listener(submit, options)
-        items = (item for audio in recordings for item in self._begin(audio, options, listener))
         try:
-            with closing(items):
-                yield from _in_order(items, self.family.decoder.capacity + SPARE_WINDOWS)
+            yield Listener(submit, options)
         finally:
-            for future in list(futures):
+            for future in list(futures) if self.worker.is_here else ():
                 future.cancel()
+
+    def speech_finder(self, options: Options) -> SpeechFinder:
+        detect = partial(self.worker.call, partial(self.detector, state=VadState()))
+        return SpeechFinder(detect, round(options.start * SAMPLE_RATE), keep_all=not options.vad)
 
     def _begin(self, audio: Audio, options: Options, listener: Listener) -> Iterator[Event | Running]:
         """A window's task starts once the next window has been submitted, since it may ask for its language."""
@@ -96,9 +113,7 @@ class Pipeline:
                 yield item
 
     def _windows(self, audio: Audio, options: Options) -> Iterator[Window | Reached | Ended]:
-        detect = partial(self.worker.call, partial(self.detector, state=VadState()))
-        finder = SpeechFinder(detect, round(options.start * SAMPLE_RATE), keep_all=not options.vad)
-        packer = WindowPacker(self.family.window_seconds)
+        finder, packer = self.speech_finder(options), WindowPacker(self.family.window_seconds)
         lengths: list[float] = []
         failure = None
 

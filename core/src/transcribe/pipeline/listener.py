@@ -55,7 +55,7 @@ class Listener:
                 return (yield from self._by_language(attempt, expected))
             if heard.language not in expected:
                 attempt = self.begin(attempt.window, expected)
-        return (yield from self._mend([attempt]))
+        return (yield from self.mend([attempt]))
 
     def _by_language(self, whole: Attempt, expected: tuple[str, ...]) -> Task:
         """Finds the language of each phrase, and then decodes each run of one language in one piece."""
@@ -64,14 +64,14 @@ class Listener:
         yield from (attempt.future for _, attempt in phrases)
         runs = [(language, list(run)) for language, run in groupby(phrases, lambda p: p[1].future.result().language)]
         if {language for language, _ in runs} <= {whole.future.result().language}:
-            return (yield from self._mend([whole]))
+            return (yield from self.mend([whole]))
         attempts = [
             self.begin(whole.window[run[0][0].start : run[-1][0].stop], language=language) if run[1:] else run[0][1]
             for language, run in runs
         ]
-        return (yield from self._mend(attempts))
+        return (yield from self.mend(attempts))
 
-    def _mend(self, attempts: Iterable[Attempt]) -> Task:
+    def mend(self, attempts: Iterable[Attempt]) -> Task:
         segments: list[Segment] = []
         for attempt in attempts:
             yield attempt.future
@@ -89,7 +89,7 @@ class Listener:
             segments += [part for segment in kept for part in place(segment, window, self._options.word_timestamps)]
             expected = (heard.language,) if heard.language else ()
             again = [self.begin(part, expected, attempt.number + 1) for part in missed if part.speech.any()]
-            segments += yield from self._mend(again)
+            segments += yield from self.mend(again)
         return _in_order(segments)
 
 

@@ -1,4 +1,4 @@
-"""Decodes and resamples audio with FFmpeg."""
+"""Opens audio and video with FFmpeg."""
 
 import logging
 import math
@@ -6,32 +6,27 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, Literal, cast
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
-from numpy.typing import NDArray
 
 from transcribe.errors import AudioError
-from transcribe.models.family import SAMPLE_RATE
-from transcribe.options import SAMPLE_RATES, Options
+from transcribe.options import Options
+from transcribe.pipeline.channels import Channels
+from transcribe.pipeline.timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
-Channels = NDArray[np.float32]
-
-SHORTEST_GAP = 0.1  # seconds: a smaller jump in timestamps is only their rounding
-# Gaps are silence, up to this many seconds in all and this many times the audio. A jump past that is a new clock.
-SILENCE_SECONDS, SILENCE_RATIO = 3600, 100
 # Before version 19, which needs Python 3.12, PyAV raises on metadata that is not UTF-8 unless it is told not to.
 ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 RUN_UP = 2  # seconds that are decoded before the start of a range, for the decoder to settle
-FRAME = 1 << 14  # samples that are taken from the resampler at once
+LIVE = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}  # or FFmpeg would read seconds ahead
 
 
 def decode_media(
@@ -41,10 +36,9 @@ def decode_media(
     with ExitStack() as stack:
         file = _seekable(source, stack)
         ending = _how_it_ends(file)
+        file.seek(0)
         container = stack.enter_context(_open(file))
         stream = _choose_track(container, options.track)
-        if not stream.codec_context:
-            raise AudioError("its audio is in a codec that FFmpeg cannot decode")
         origin = (container.start_time or 0) / av.time_base
         declared = _declared_length(container, stream, origin)
         if expected := declared or (container.duration or 0) / av.time_base:
@@ -60,101 +54,23 @@ def decode_media(
             raise AudioError("its audio is damaged, or in a codec that FFmpeg cannot decode")
 
 
+def decode_pipe(pipe: IO[bytes], track: int | None) -> Iterator[Channels | int]:
+    """Like `decode_media`, but in one pass and as the bytes arrive."""
+    # Without `seek`, FFmpeg does not try to, and unlike a buffered `read`, `read1` does not wait for more.
+    reader = SimpleNamespace(read=getattr(pipe, "read1", pipe.read))
+    with _open(cast(IO[bytes], reader), LIVE) as container:
+        timeline = Timeline((container.start_time or 0) / av.time_base, prompt=True)
+        yield from timeline.decode(container, _choose_track(container, track), 0)
+        if timeline.damaged:
+            logger.warning("parts of the stream were damaged")
+
+
 def has_audio(path: os.PathLike[str]) -> bool:
     try:
         with ExitStack() as stack:
             return bool(stack.enter_context(_open(_seekable(path, stack))).streams.audio)
     except (AudioError, OSError):
         return False
-
-
-def resample(pieces: Iterable[Channels], rate: int) -> Iterator[Channels]:
-    resampler = Resampler()
-    for piece in pieces:
-        interleaved = np.ascontiguousarray(piece).reshape(1, -1)
-        frame = av.AudioFrame.from_ndarray(interleaved, format="flt", layout=f"{piece.shape[1]} channels")
-        frame.sample_rate = rate
-        yield from resampler.push(frame)
-    yield from resampler.flush()
-
-
-class Resampler:
-    """To 16 kHz floats with the same channels, from frames whose format may change."""
-
-    def __init__(self) -> None:
-        self._format: object = None
-        self._resampler: av.AudioResampler | None = None
-
-    def push(self, frame: av.AudioFrame) -> Iterator[Channels]:
-        if (format := (frame.sample_rate, frame.format.name, frame.layout.name)) != self._format:
-            yield from self.flush()
-            self._format, self._resampler = format, av.AudioResampler("flt", frame.layout, SAMPLE_RATE, FRAME)
-        frame.pts = None
-        yield from self._convert(frame)
-
-    def flush(self) -> Iterator[Channels]:
-        yield from self._convert(None)
-        self._format = self._resampler = None
-
-    def _convert(self, frame: av.AudioFrame | None) -> Iterator[Channels]:
-        for out in self._resampler.resample(frame) if self._resampler else ():
-            values = np.frombuffer(cast(bytes, out.planes[0]), np.float32, out.samples * out.layout.nb_channels)
-            yield values.reshape(out.samples, -1)
-
-
-class Timeline:
-    """Keeps decoded audio at the times at which a player would play it."""
-
-    def __init__(self, origin: float) -> None:
-        self.position = 0.0  # seconds
-        self.damaged = self.partial_packet = False
-        self._origin, self._silence = origin, 0.0
-        self._yielded = 0.0  # the position up to which there are pieces
-        self._resampler = Resampler()
-
-    def decode(self, container: InputContainer, stream: av.AudioStream, skip_until: float) -> Iterator[Channels | int]:
-        """Packets before `skip_until` are counted and not decoded, which unlike seeking is exact in every format."""
-        try:
-            for packet in container.demux(stream):
-                self.partial_packet |= packet.is_corrupt
-                if not self._yielded and packet.pts is not None and packet.duration and skip_until > 0:
-                    self._arrive_at(float(packet.pts * packet.time_base))
-                    if (end := self.position + float(packet.duration * packet.time_base)) < skip_until:
-                        self.position = end
-                        continue
-                for frame in self._frames(packet):
-                    if frame.sample_rate < SAMPLE_RATES.start:
-                        raise AudioError(f"its header gives a sample rate of {frame.sample_rate} Hz")
-                    if frame.time is not None:
-                        self._arrive_at(frame.time)
-                    yield from self._catch_up()
-                    self._yielded = self.position = self.position + frame.samples / frame.sample_rate
-                    yield from self._resampler.push(frame)
-        except av.FFmpegError:
-            self.damaged = True
-        with suppress(av.FFmpegError):  # from a resampler that could not be set up
-            yield from self._resampler.flush()
-            yield from self._catch_up()
-
-    def _frames(self, packet: "av.Packet[av.AudioStream]") -> list[av.AudioFrame]:
-        try:
-            return packet.decode()
-        except av.FFmpegError:  # players skip a bad packet
-            self.damaged = True
-            return []
-
-    def _arrive_at(self, timestamp: float) -> None:
-        jump = timestamp - self._origin - self.position
-        if not -1 < jump < SILENCE_SECONDS + SILENCE_RATIO * (self.position - self._silence) - self._silence:
-            self._origin += jump
-        elif jump > SHORTEST_GAP or (self.position > SHORTEST_GAP and not self._yielded):
-            self.position += jump
-            self._silence += jump
-
-    def _catch_up(self) -> Iterator[Channels | int]:
-        if self.position > self._yielded:
-            yield from self._resampler.flush()
-            yield round((self.position - self._yielded) * SAMPLE_RATE)
 
 
 def _seekable(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> IO[bytes]:
@@ -174,6 +90,7 @@ def _seekable(source: str | os.PathLike[str] | IO[bytes], stack: ExitStack) -> I
         file = copy
     if not file.seek(0, os.SEEK_END):
         raise AudioError("it is empty")
+    file.seek(0)
     return file
 
 
@@ -182,11 +99,12 @@ def _is_part_read(file: IO[bytes]) -> bool:
     return 0 < file.seek(position) < size
 
 
-def _open(file: IO[bytes]) -> InputContainer:
+def _open(file: IO[bytes], settings: dict[str, str] | None = None) -> InputContainer:
     """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
-    file.seek(0)
     try:
-        container = av.open(file, "r", container_options={"protocol_whitelist": "none"}, **ANY_METADATA)
+        container = av.open(
+            file, "r", container_options={"protocol_whitelist": "none", **(settings or {})}, **ANY_METADATA
+        )
         return cast(InputContainer, container)
     except av.FFmpegError:
         raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
@@ -210,11 +128,12 @@ def _choose_track(container: InputContainer, track: int | None) -> av.AudioStrea
     streams = container.streams.audio
     if not streams:
         raise AudioError("it has no audio track")
-    if track is None:
-        return next((stream for stream in streams if stream.disposition & Disposition.default), streams[0])
-    if track >= len(streams):
+    if track is not None and track >= len(streams):
         raise AudioError(f"there is no track {track}: it has {len(streams)}, counted from 0")
-    return streams[track]
+    default = next((stream for stream in streams if stream.disposition & Disposition.default), streams[0])
+    if not (stream := default if track is None else streams[track]).codec_context:
+        raise AudioError("its audio is in a codec that FFmpeg cannot decode")
+    return stream
 
 
 def _declared_length(container: InputContainer, stream: av.AudioStream, origin: float) -> float:

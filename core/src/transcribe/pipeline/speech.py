@@ -36,8 +36,10 @@ class SpeechFinder:
         self._run = 0  # chunks that have seemed to be speech
         self._since_speech = AFTER
 
-    def push(self, block: Samples) -> Iterator[Chunk]:
-        for index, probability in enumerate(self._detect(level_for_detector(block)).tolist()):
+    def push(self, block: Samples, before: Samples | None = None) -> Iterator[Chunk]:
+        """A block too short to show the level of the recording needs some of the audio `before` it."""
+        heard = block if before is None else np.concatenate([before, block])
+        for index, probability in enumerate(self._detect(level_for_detector(heard)[-block.size :]).tolist()):
             self._run = self._run + 1 if probability >= (GOES_ON if self._run else STARTS) else 0
             samples = block[index * CHUNK : (index + 1) * CHUNK]
             self._held.append(Chunk(samples, self.position, probability, False))

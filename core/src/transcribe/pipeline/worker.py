@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,12 +24,23 @@ class Decoding:
     future: Future[Hypothesis]
     features: Features
     request: Request
+    caller: Hashable
 
 
 @dataclass(frozen=True)
 class Call:
     future: Future[Any]
     function: Callable[[], object]
+
+
+def fair_place(waiting: Sequence[Hashable], caller: Hashable) -> int:
+    """A caller's nth job in the queue goes after its own, and before any other caller's job that is past the nth."""
+    own, seen = waiting.count(caller), Counter[Hashable]()
+    for place, other in enumerate(waiting):
+        if seen[other] > own == seen[caller]:
+            return place
+        seen[other] += 1
+    return len(waiting)
 
 
 class Worker:
@@ -44,15 +55,20 @@ class Worker:
         self._thread = threading.Thread(target=self._run, name="transcribe-worker", daemon=True)
         self._thread.start()
 
+    @property
+    def is_here(self) -> bool:
+        """A fork leaves the thread behind."""
+        return os.getpid() == self._process
+
     def check(self) -> None:
-        if os.getpid() != self._process:
+        if not self.is_here:
             raise TranscribeError("a model does not survive a fork. Load it in the process that uses it.")
         if self._stopping:
             raise TranscribeError(CLOSED)
 
-    def submit(self, features: Features, request: Request) -> Future[Hypothesis]:
-        """Cancelling the future frees its slot."""
-        return self._post(Decoding(Future(), features, request))
+    def submit(self, features: Features, request: Request, caller: Hashable = None) -> Future[Hypothesis]:
+        """Callers take turns. Cancelling the future frees its slot."""
+        return self._post(Decoding(Future(), features, request, caller))
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Runs a function that uses the backends, between two steps, and waits for it."""
@@ -61,7 +77,7 @@ class Worker:
 
     def stop(self) -> None:
         """Safe from any thread, and from the garbage collector."""
-        if os.getpid() != self._process:
+        if not self.is_here:
             return
         self._stopping = True
         self._runtime.interrupt()
@@ -92,7 +108,7 @@ class Worker:
         while block or not self._inbox.empty():
             job, block = self._inbox.get(), False
             if isinstance(job, Decoding):
-                self._waiting.append(job)
+                self._waiting.insert(fair_place([other.caller for other in self._waiting], job.caller), job)
             elif job:
                 try:
                     job.future.set_result(job.function())

@@ -22,6 +22,7 @@ LACKS = {
     "task": "translate",
     "initial_prompt": "take a prompt",
     "beam_size": "search with beams",
+    "temperature": "sample at a temperature",
     "alignment_heads": "take alignment heads, since it times words by its own frames",
 }
 

@@ -17,7 +17,7 @@ from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import Heads, choose_heads
 from transcribe.models.whisper.network import Memory, TextDecoder
 from transcribe.models.whisper.rules import Scores
-from transcribe.models.whisper.search import Feed, Found, Search, prompt_tokens, search
+from transcribe.models.whisper.search import Feed, Found, Search, candidates, prompt_tokens, search
 from transcribe.models.whisper.segments import read_segments
 from transcribe.models.whisper.tokenizer import Tokenizer
 
@@ -72,8 +72,9 @@ class WhisperDecoder:
                 self._run(StepShape(range(index, index + 1), bucket(len(slot.feed.rows))))
                 slot.feed = slot.search.send(())
         beams = max(slot.request.options.beam_size for slot in self._slots.values())
+        wanted = max(candidates(slot.request.options) for slot in self._slots.values())
         layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
-        shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), beams, beams, layers)
+        shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), beams, wanted, layers)
         best, text, special, *queries = (t.numpy().reshape(len(shape.slots), beams, -1) for t in self._run(shape))
         text_tokens, text_probabilities = best.tolist(), text.tolist()
 

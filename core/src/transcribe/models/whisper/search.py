@@ -1,10 +1,12 @@
 """Chooses one window's tokens. A search is a generator: it yields tokens to feed, and is sent their scores."""
 
+import math
+import random
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from transcribe.errors import OptionError
+from transcribe.errors import PromptError
 from transcribe.models.family import Request
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.rules import Progress, Scores, TimestampRules, looped_tail
@@ -13,7 +15,8 @@ from transcribe.options import Options
 
 SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
 EXPECTED_ODDS = 30  # how much likelier a language is, before any evidence, if the audio nearby is in it
-LONGEST_PROMPT = 4000  # characters; more cannot fit, and is refused before it is tokenised
+LONGEST_PROMPT = 4000  # characters; more cannot fit, and is not tokenised
+SAMPLED = 16  # a temperature chooses among this many of the likeliest tokens
 
 
 class Row(NamedTuple):
@@ -53,12 +56,20 @@ class Found:
 Search = Generator[Feed, Sequence[Scores], Found]
 
 
+def candidates(options: Options) -> int:
+    """How many text tokens a search needs the scores of."""
+    return SAMPLED if options.temperature else options.beam_size
+
+
 def prompt_tokens(options: Options, config: WhisperConfig, vocabulary: Tokenizer) -> list[int]:
     if not (text := " ".join((options.initial_prompt or "").encode(errors="replace").decode().split())):
         return []
     limit = config.decoder_positions // 2 - 1
-    if len(text) > LONGEST_PROMPT or len(tokens := vocabulary.encode(f" {text}")) > limit:
-        raise OptionError(f"the initial prompt is too long: this model takes {limit} tokens, or about 150 words")
+    if len(tokens := vocabulary.encode(f" {text[-LONGEST_PROMPT:]}")) > limit or len(text) > LONGEST_PROMPT:
+        fitting = vocabulary.decode(tokens[8 - limit :]).decode(errors="ignore")  # its start may be split anew
+        raise PromptError(
+            f"the initial prompt is too long: this model takes {limit} tokens, or about 150 words", fitting
+        )
     return [config.previous, *tokens]
 
 
@@ -86,15 +97,15 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Se
         (scores,) = yield Feed([row])
 
     earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
-    beam, complete = yield from _beam_search(TimestampRules(config, earliest_end), scores, len(rows), options.beam_size)
+    beam, complete = yield from _beam_search(TimestampRules(config, earliest_end), scores, len(rows), options)
     return Found(beam, complete, language, probabilities, silence)
 
 
 def _beam_search(
-    rules: TimestampRules, first: Scores, start: int, width: int
+    rules: TimestampRules, first: Scores, start: int, options: Options
 ) -> Generator[Feed, Sequence[Scores], tuple[Beam, bool]]:
     """With a width of one, this is greedy decoding. Also returns whether the best beam came to an end by itself."""
-    config = rules.config
+    config, width = rules.config, options.beam_size
     beams, scores, entries = [Beam()], [first], range(start - 1, start)
     ended: list[Beam] = []
     for position in range(start, config.decoder_positions + 1):
@@ -103,6 +114,9 @@ def _beam_search(
             for parent, (beam, row) in enumerate(zip(beams, scores, strict=True))
             for log_probability, token in rules.choices(beam.progress, row, width)
         ]
+        if options.temperature:
+            top = max(choice[1] for choice in choices)
+            choices = random.choices(choices, [math.exp((c[1] - top) / options.temperature) for c in choices])
         parents, beams = beams, []
         for rank, (score, log_probability, token, parent) in enumerate(sorted(choices, reverse=True)):
             _, tokens, log_probabilities, text, ancestors, progress = parents[parent]

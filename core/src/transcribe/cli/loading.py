@@ -1,0 +1,56 @@
+"""The flags that choose a model and its device, for every command that loads one."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from transcribe.cli import arguments
+from transcribe.cli.console import say
+from transcribe.models.catalog import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from transcribe.model import Model
+
+Command = TypeVar("Command", bound=Callable[..., object])
+
+NAMES = ("model", "device", "placement", "weights", "batch_size", "threads", "explain")
+FLAGS = (
+    click.option(
+        "-m", "--model", help=f"A short name, hub id, folder, .gguf or whisper.cpp .bin.  [default: {DEFAULT_MODEL}]"
+    ),
+    click.option("-d", "--device", help="auto, cpu, cpu+accel, or a name from `transcribe devices`."),
+    click.option(
+        "--place",
+        "placement",
+        multiple=True,
+        metavar="WHAT=DEVICE",
+        callback=arguments.placement,
+        help="Put an op, a stage or all on a device, or with WHAT=not:DEVICE keep it off one.",
+    ),
+    click.option("--weights", help="auto, float32, int8, int5 or int4."),
+    click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory."),
+    click.option("--threads", type=int, help="[default: the physical cores]"),
+)
+
+
+def options(command: Command) -> Command:
+    for flag in reversed(FLAGS):
+        command = flag(command)
+    return command
+
+
+def split(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments for `load`, and the rest. What was not given is left out, so that the library's default holds."""
+    rest = {name: value for name, value in given.items() if value is not None}
+    return {name: rest.pop(name) for name in NAMES if name in rest}, rest
+
+
+def announce_devices(model: "Model") -> None:
+    used = dict.fromkeys(
+        device
+        for stage, plan in model.plans.items()
+        if stage != "vad"
+        for device in (plan.weight_owner(stage), plan.primary, *map(plan.device_for, plan.permitted))
+    )
+    say("Using " + ", and ".join(f"{device}: {device.description}" for device in used))

@@ -1,0 +1,23 @@
+import json
+import shutil
+
+from speech_data import GERMAN, ROOT, SAMPLE, SAMPLE_TEXT, error_rate
+
+
+def test_an_archive_is_done_once_with_its_bad_files_recorded(python, tmp_path):
+    source, target = tmp_path / "in", tmp_path / "out"
+    (source / "2019").mkdir(parents=True)
+    shutil.copy(SAMPLE, source / "2019/walk.flac")
+    (source / "broken.mp3").write_bytes(b"not audio")
+
+    def run():
+        arguments = [source, target, "--model", "tiny", "--workers", 1, "--threads", 1]
+        done = python(ROOT / "examples/ray_archive.py", *arguments, env={"RAY_ADDRESS": "local"})
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()[-1]
+
+    assert run() == "1 transcribed, 1 failed, 0 skipped"
+    assert error_rate(SAMPLE_TEXT, json.loads((target / "2019/walk.flac.json").read_text())["text"]) == 0
+    assert "not audio or video" in (target / "broken.mp3.error").read_text()
+    shutil.copy(GERMAN, source / "new.opus")
+    assert run() == "1 transcribed, 0 failed, 2 skipped"
