@@ -69,7 +69,7 @@ def explained_ops(explanation, stage):
     """The devices that --explain shows for each op."""
     (section,) = re.findall(rf"^{stage}: .*?(?:\n\n|\Z)", explanation, re.DOTALL | re.MULTILINE)
     ran = {}
-    for op, device in re.findall(r"^  (\w+) +(\S+) +\d+\b", section, re.MULTILINE):
+    for op, device in re.findall(r"^  (\w+) +(\S+) +\d+(?: |$)", section, re.MULTILINE):
         ran.setdefault(op, set()).add(device)
     return ran
 

@@ -26,4 +26,20 @@ PATCHES = [
         r'VK_LOG_DEBUG\("ggml_backend_vk_reg\(\) -> Error: (?:System error: )?" << e.what\(\)\);',
         'GGML_LOG_ERROR("%s", e.what());',
     ),
+    # These kernels fail an assertion, or read the wrong bytes, if an operand is not aligned as a whole buffer is.
+    (
+        "ggml-vulkan.cpp",
+        r"(?=    const bool uses_bda = \(op->op == GGML_OP_IM2COL )",
+        """\
+    for (const ggml_tensor * src : op->src) {
+        if (!src || ggml_op_is_empty(op->op)) continue;
+        const bool attends = op->op == GGML_OP_FLASH_ATTN_EXT && src != op->src[3];
+        const bool needs_alignment = attends || op->op == GGML_OP_ARGMAX || op->op == GGML_OP_CONV_2D_DW ||
+            op->op == GGML_OP_MUL_MAT || op->op == GGML_OP_SOFT_MAX || op->op == GGML_OP_TOP_K ||
+            (op->op == GGML_OP_CPY && ggml_is_quantized(src->type));
+        if (needs_alignment && src->view_offs % device->properties.limits.minStorageBufferOffsetAlignment) return false;
+        if (attends && !ggml_is_quantized(src->type) && src->nb[1] % 16) return false;
+    }
+""",
+    ),
 ]

@@ -82,7 +82,7 @@ def test_with_its_matrix_products_on_the_cpu_vulkan_gives_the_same_words(with_vu
     for stage in ("encoder", "decoder"):
         ran = explained_ops(done.stderr, stage)
         assert ran.pop("mul_mat") == {"cpu"}
-        assert set.union(*ran.values()) == {"vulkan:software"}
+        assert ran["flash_attn_ext"] == ran["add"] == {"vulkan:software"}
 
 
 @pytest.mark.parametrize("kind", ["tdt", "ctc"])

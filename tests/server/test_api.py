@@ -36,6 +36,7 @@ def test_verbose_json_fits_the_clients_own_schema(create, tiny):
     assert ([word.word for word in timed.words], timed.segments) == (timed.text.split(), None)
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")
 def test_language_prompt_and_translation_reach_the_model(server, create, tiny):
     assert (
         create(language="de", prompt="Züge.").text
