@@ -12,7 +12,7 @@ from signals import RATE, read_samples
 from transcribe import Options
 from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.stages import Runtime
-from transcribe.ggml import graph_input
+from transcribe.ggml import Tensor, graph_input
 from transcribe.models.cache import open_model
 from transcribe.models.family import Hypothesis, Request, decode_alone
 from transcribe.models.whisper.family import Whisper
@@ -32,7 +32,13 @@ def decode(family: Whisper, samples: np.ndarray, options: Options, **request: ob
 
 def ours(family: Whisper, runtime: Runtime, samples: np.ndarray, options: Options) -> Outcome:
     features = family.features(samples)
-    with runtime.stages["encoder"].graphs.once(lambda: [family.encoder(graph_input("mel", features.shape))]) as graph:
+
+    def build() -> list[Tensor]:
+        return [
+            family.encoder(family.encoder.stem(graph_input("mel", features.shape)) + family.encoder.positions, None)
+        ]
+
+    with runtime.stages["encoder"].graphs.once(build) as graph:
         encoded = graph.run({"mel": features})[0].numpy()
     return Outcome(features, encoded, list(decode(family, samples, options).tokens))
 

@@ -136,21 +136,31 @@ void read(const Node & node, const py::buffer & target) {
     ggml_backend_tensor_get(tensor, bytes.ptr, 0, ggml_nbytes(tensor));
 }
 
-// Copies all of `source` into `target` from a byte offset on, on whichever devices they are.
-void copy_into(const Node & target, size_t offset, const Node & source) {
+ggml_tensor flat_view(ggml_tensor * tensor, size_t offset, size_t size) {
+    require(offset <= ggml_nbytes(tensor) && size <= ggml_nbytes(tensor) - offset, "the copy does not fit");
+    ggml_tensor part{};
+    part.type = tensor->type;
+    std::fill_n(part.ne, 4, 1);
+    std::fill_n(part.nb, 4, size);
+    part.nb[0] = ggml_type_size(part.type);
+    part.ne[0] = size / part.nb[0] * ggml_blck_size(part.type);
+    part.view_src = tensor->view_src ? tensor->view_src : tensor;
+    part.view_offs = tensor->view_offs + offset;
+    ggml_backend_view_init(&part);
+    return part;
+}
+
+// Copies `source`, on whichever device it is, in equal pieces that go `stride` bytes apart from a byte offset on.
+void copy_into(const Node & target, size_t offset, const Node & source, size_t pieces, size_t stride) {
     ggml_tensor * whole = with_memory(target);
     ggml_tensor * from = with_memory(source);
     require(!target.context->borrowed, "the tensor is read-only");
-    require(whole->type == from->type && !whole->view_src, "cannot copy between these tensors");
-    require(offset <= ggml_nbytes(whole) && ggml_nbytes(from) <= ggml_nbytes(whole) - offset, "the copy does not fit");
-    ggml_tensor part{};
-    part.type = from->type;
-    std::copy_n(from->ne, 4, part.ne);
-    std::copy_n(from->nb, 4, part.nb);
-    part.view_src = whole;
-    part.view_offs = offset;
-    ggml_backend_view_init(&part);
-    ggml_backend_tensor_copy(from, &part);
+    require(whole->type == from->type && pieces && ggml_nrows(from) % pieces == 0, "cannot copy between these tensors");
+    const size_t size = ggml_nbytes(from) / pieces;
+    for (size_t piece = 0; piece < pieces; ++piece) {
+        ggml_tensor in = flat_view(from, piece * size, size), out = flat_view(whole, offset + piece * stride, size);
+        ggml_backend_tensor_copy(&in, &out);
+    }
 }
 
 // Converts rows of `width` values from one type to another.

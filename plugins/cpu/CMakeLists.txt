@@ -61,4 +61,6 @@ if(arch STREQUAL "x86")
   endif()
   add_variant(avx512 FLAGS ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
               NEEDS avx2 avx512 avx512vnni)
+elseif(arch STREQUAL "arm")
+  add_variant(dotprod FLAGS -march=armv8.2-a+dotprod NEEDS dotprod)
 endif()

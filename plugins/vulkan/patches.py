@@ -42,4 +42,17 @@ PATCHES = [
     }
 """,
     ),
+    # Older lavapipe follows every binding of a set, even one that the shader does not use and whose buffer is gone.
+    (
+        "ggml-vulkan-common.h",
+        r"(?=        ctx->device->device.updateDescriptorSets\(\{ write_descriptor_set \})",
+        """\
+        std::vector<vk::DescriptorBufferInfo> every_binding;
+        if (ctx->device->properties.deviceType == vk::PhysicalDeviceType::eCpu) {
+            every_binding.assign(descriptor_buffer_infos);
+            every_binding.resize(MAX_PARAMETER_COUNT, *descriptor_buffer_infos.begin());
+            write_descriptor_set.setBufferInfo(every_binding);
+        }
+""",
+    ),
 ]

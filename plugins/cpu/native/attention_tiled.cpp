@@ -11,7 +11,7 @@ namespace {
 constexpr int kKeys = 64;          // in a block
 constexpr int kRows = 4;           // of a tile
 constexpr int kLeastQueries = 64;  // for fewer, the streamed kernel is faster
-constexpr float kFullWeight = 2 * kLaneLimit + 1;
+constexpr float kFullWeight = kLaneLimit + kLaneOffset;
 constexpr float kNever = -1e30f;
 
 // The kernel for heads of one size.

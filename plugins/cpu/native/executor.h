@@ -1,25 +1,27 @@
-// Runs a graph on ggml's thread pool, with tuned jobs standing in for the nodes that they cover.
+// Turns a graph into jobs, and runs them.
 #pragma once
 
-#include <ggml-cpu.h>
+#include <optional>
 
 #include "pages.h"
+#include "pool.h"
+#include "stock.h"
 
 namespace tuned {
 
 class Executor {
   public:
-    Executor() = default;
-    Executor(const Executor &) = delete;
-    ~Executor();
-
     void set_threads(int threads);
     void set_abort_callback(ggml_abort_callback callback, void * data);
     ggml_status compute(const ggml_cgraph * graph);
 
   private:
+    Jobs plan(const ggml_cgraph * graph);
+    JobMemory reserve(const Jobs & jobs);
+
     int threads_ = 1;
-    ggml_threadpool * pool_ = nullptr;
+    std::optional<Pool> pool_;
+    std::optional<StockPool> stock_;
     ggml_abort_callback abort_ = nullptr;
     void * abort_data_ = nullptr;
     Pages memory_;

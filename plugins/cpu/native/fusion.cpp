@@ -42,11 +42,11 @@ class Chain {
         return other ? other : node;
     }
 
-    // The same for a weight with one value for each column. The node must not lie over the chain's input.
-    const float * extend_by_row(ggml_op op, const ggml_tensor * input) {
-        const ggml_tensor * row = extend(op, [&](auto node, auto other) {
+    // The same for a weight with one value for each column.
+    const float * extend_by_row(ggml_op op) {
+        const ggml_tensor * row = extend(op, [&](auto, auto other) {
             const bool is_row = is_dense(other) && ggml_is_vector(other) && other->ne[0] == last()->ne[0];
-            return is_row && other->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS && !overlap(node, input);
+            return is_row && other->buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
         });
         return row ? values(row) : nullptr;
     }
@@ -56,18 +56,17 @@ class Chain {
     int index_;
 };
 
-// The chain ends at a product with a packed weight. The allocator did not know of the fusion, and may have put a
-// later result where the input still is: such a node stays out of the chain.
+// The chain ends at a product with a packed weight. The allocator did not know of the fusion, and may have put the
+// result across the residual: that addition then stays out of the chain.
 int add_fused_linear(Jobs & jobs, Chain chain, const ggml_tensor * x, const LayerNorm & norm, int threads) {
     Linear linear{x, norm, packed_weight(chain.last()->src[0])};
-    linear.bias = chain.extend_by_row(GGML_OP_ADD, x);
-    const ggml_tensor * activation = chain.extend(GGML_OP_UNARY, [&](auto node, auto) {
-        return with_activation(ggml_get_unary_op(node), [](auto) {}) && !overlap(node, x);
-    });
+    linear.bias = chain.extend_by_row(GGML_OP_ADD);
+    const ggml_tensor * activation = chain.extend(
+        GGML_OP_UNARY, [&](auto node, auto) { return with_activation(ggml_get_unary_op(node), [](auto) {}); });
     if (activation) linear.activation = ggml_get_unary_op(activation);
     const ggml_tensor * residual = chain.extend(GGML_OP_ADD, [&](auto node, auto other) {
         const bool alike = is_dense(other) && ggml_are_same_shape(other, chain.last());
-        return alike && !overlap(node, x) && (other->data == node->data || !overlap(node, other));
+        return alike && (other->data == node->data || !overlap(node, other));
     });
     linear.residual = residual ? values(residual) : nullptr;
     linear.out = static_cast<float *>(chain.last()->data);
@@ -81,14 +80,25 @@ int add_fused_norm(Jobs & jobs, Chain chain, int threads) {
     LayerNorm norm;
     norm.epsilon = load<float>(chain.last()->op_params);
     if (!has_float_rows(x) || x->ne[0] % kLanes) return index;
-    if (!(norm.gain = chain.extend_by_row(GGML_OP_MUL, x)) || !(norm.shift = chain.extend_by_row(GGML_OP_ADD, x)))
+    if (!(norm.gain = chain.extend_by_row(GGML_OP_MUL)) || !(norm.shift = chain.extend_by_row(GGML_OP_ADD)))
         return index;
-    if (chain.extend(GGML_OP_MUL_MAT,
-                     [&](auto node, auto other) { return packed_weight(other) && !overlap(node, x); })) {
+    if (chain.extend(GGML_OP_MUL_MAT, [](auto, auto other) { return packed_weight(other); })) {
         return add_fused_linear(jobs, chain, x, norm, threads);
     }
+    if (overlap(chain.last(), x) && (chain.last()->data != x->data || !is_dense(x))) return index;
     add_layer_norm(jobs, norm, x, chain.last());
     return chain.end();
+}
+
+// The view through which alone a node is read, if each of its rows starts one column earlier than the row before.
+const ggml_tensor * skewed_view(const ggml_cgraph * graph, int index) {
+    const ggml_tensor *node = graph->nodes[index], *view = index + 1 < graph->n_nodes ? graph->nodes[index + 1] : node;
+    const bool only_use = view->op == GGML_OP_VIEW && view->src[0] == node &&
+                          ggml_node_get_use_count(graph, index) == 1 && !(node->flags & GGML_TENSOR_FLAG_OUTPUT);
+    const bool skewed = view->nb[1] + sizeof(float) == node->nb[1] && view->nb[2] == node->nb[2] &&
+                        (view->ne[3] == 1 || view->nb[3] == node->nb[3]);
+    const int64_t start = view->view_offs / sizeof(float);
+    return only_use && skewed && start >= view->ne[1] - 1 && start + view->ne[0] <= node->ne[0] ? view : nullptr;
 }
 
 // Both kernels cover attention with nothing but a scale and a mask.
@@ -107,7 +117,7 @@ int add_tuned_jobs(Jobs & jobs, const ggml_cgraph * graph, int index, int thread
         case GGML_OP_NORM: return add_fused_norm(jobs, {graph, index}, threads);
         case GGML_OP_MUL_MAT:
             return packed_weight(node->src[0]) ? add_fused_linear(jobs, {graph, index}, node->src[1], {}, threads)
-                                               : index + add_float_product(jobs, node);
+                                               : index + add_float_product(jobs, node, skewed_view(graph, index));
         case GGML_OP_CONV_2D_DW: return index + add_depthwise(jobs, node);
         case GGML_OP_FLASH_ATTN_EXT:
             return index + (is_plain_attention(node) &&

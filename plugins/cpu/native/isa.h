@@ -6,6 +6,8 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 extern "C" float ggml_table_f32_f16[1 << 16];
@@ -16,21 +18,28 @@ extern "C" float ggml_table_f32_f16[1 << 16];
 namespace tuned {
 
 // A tile of kTileRows x kTileVectors accumulators fills most of the registers.
-// kLaneLimit bounds the magnitude of the unsigned operand of `dot`, which is stored plus kLaneOffset.
+// kLaneLimit bounds the magnitude of a panel's bytes. They are stored plus kLaneOffset where `dot` takes them unsigned.
 #if defined(__AVX512VNNI__)
 constexpr int kLanes = 16, kTileRows = 6, kTileVectors = 4, kLaneLimit = 127;
 #elif defined(__AVXVNNI__)
 constexpr int kLanes = 8, kTileRows = 6, kTileVectors = 2, kLaneLimit = 127;
 #elif defined(__AVX2__)
 constexpr int kLanes = 8, kTileRows = 4, kTileVectors = 2, kLaneLimit = 63;  // pairs of products must fit 16 bits
+#elif defined(__aarch64__)
+constexpr int kLanes = 4, kTileRows = 5, kTileVectors = 4, kLaneLimit = 127;
 #else
 constexpr int kLanes = 4, kTileRows = 4, kTileVectors = 2, kLaneLimit = 63;
 #endif
+#if defined(__aarch64__)
+constexpr int kLaneOffset = 0;
+#else
 constexpr int kLaneOffset = kLaneLimit + 1;
+#endif
 
 typedef float Floats __attribute__((vector_size(kLanes * 4)));
 typedef int32_t Ints __attribute__((vector_size(kLanes * 4)));
 typedef uint32_t Words __attribute__((vector_size(kLanes * 4)));
+typedef uint8_t Octets __attribute__((vector_size(kLanes * 4)));
 typedef int16_t Shorts __attribute__((vector_size(kLanes * 4)));
 
 template <class T>
@@ -50,7 +59,7 @@ INLINE Ints splat(int32_t value) { return value + Ints{}; }
 INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 INLINE float widen_half(uint16_t bits) { return ggml_table_f32_f16[bits]; }
 
-// dot:           each lane of `sum` gains the products of its four unsigned bytes with its four signed bytes
+// dot:           each lane of `sum` gains the products of its four bytes of a panel with its four signed bytes
 // nearest, floor: rounding, for values well inside the range of int32
 // load_bytes:    kLanes signed bytes as floats
 // load_halves:   kLanes f16 values as floats
@@ -85,6 +94,31 @@ INLINE void store_bytes(void * p, Ints x) {
     _mm_storeu_si64(p, _mm_packs_epi16(shorts, shorts));
 }
 
+#elif defined(__aarch64__)
+
+INLINE Ints dot(Ints sum, Ints u, Ints s) {
+    const int8x16_t a = int8x16_t(u), b = int8x16_t(s);
+#if defined(__ARM_FEATURE_DOTPROD)
+    return Ints(vdotq_s32(int32x4_t(sum), a, b));
+#else
+    // Two products fit 16 bits, since a panel never holds -128.
+    const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+    return Ints(vpadalq_s16(int32x4_t(sum), pairs));
+#endif
+}
+INLINE Ints nearest(Floats x) { return Ints(vcvtnq_s32_f32(x)); }
+INLINE Floats floor(Floats x) { return vrndmq_f32(x); }
+INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+INLINE Floats load_bytes(const void * p) {
+    const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(load<int32_t>(p)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));
+}
+INLINE Floats load_halves(const void * p) { return vcvt_f32_f16(load<float16x4_t>(p)); }
+INLINE void store_bytes(void * p, Ints x) {
+    const int16x4_t shorts = vmovn_s32(int32x4_t(x));
+    store(p, vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(shorts, shorts))), 0));
+}
+
 #else
 
 typedef int8_t Bytes __attribute__((vector_size(kLanes)));
@@ -109,6 +143,15 @@ INLINE Floats load_halves(const void * p) {
 INLINE void store_bytes(void * p, Ints x) { store(p, __builtin_convertvector(x, Bytes)); }
 
 #endif
+
+// Tells the processor that this thread only waits.
+INLINE void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
 
 // x * 2^whole, for x near 1 and a whole number from -125 to 0.
 INLINE Floats shift_exponent(Floats x, Floats whole) {

@@ -8,6 +8,8 @@
 
 namespace tuned {
 
+constexpr int64_t kValuesInTask = 1 << 14;  // of a cheap op; fewer are not worth handing to another thread
+
 // What one thread keeps from task to task within a job.
 struct Worker {
     char * scratch;

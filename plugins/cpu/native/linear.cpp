@@ -1,30 +1,27 @@
-// Linear layers on packed weights. A task is a block of rows against a range of panels.
+// Linear layers on packed weights. One job prepares the input, and in the next a task is a block of rows against a
+// range of panels. So the output may lie where the input was.
 #include "kernels.h"
 
 namespace tuned {
 namespace {
 
-constexpr int kBlockRows = 48;
+constexpr int kBlockRows = 96;
+constexpr int kTasksForEachThread = 16;
+constexpr int64_t kLeastTask = 1 << 16;  // rows times bytes of weights
 
-// A block of input rows in a thread's scratch, normalised and in the form that the tile broadcasts.
-struct Block {
+// The input in shared memory, normalised. Each row is what the tile broadcasts, and then this.
+struct RowNotes : QuantizedRow {
+    float with_centre;
+};
+
+struct Input {
+    char * rows;
     int64_t stride;
-    QuantizedRow * about;
-    float *with_centre, *work;
-    char *rows, *widened;
 
+    // An odd number of cache lines, so that the rows of a tile fall in different sets.
     static int64_t stride_for(const PackedWeight & weight) { return round_up(weight.steps() * 4, 128) + kCacheLine; }
-    static size_t size(const PackedWeight & weight) {
-        return kBlockRows * (sizeof(QuantizedRow) + sizeof(float) + stride_for(weight)) +
-               weight.padded_inputs() * sizeof(float) + (weight.is_narrow() ? weight.widened_size() : 0);
-    }
-    Block(const PackedWeight & weight, char * scratch)
-        : stride(stride_for(weight)),
-          about(reinterpret_cast<QuantizedRow *>(scratch)),
-          with_centre(reinterpret_cast<float *>(about + kBlockRows)),
-          work(with_centre + kBlockRows),
-          rows(reinterpret_cast<char *>(work + weight.padded_inputs())),
-          widened(rows + kBlockRows * stride) {}
+    char * row(int64_t index) const { return rows + index * stride; }
+    RowNotes & notes(int64_t index) const { return *reinterpret_cast<RowNotes *>(row(index + 1) - kCacheLine); }
 };
 
 // `count` is a multiple of four vectors.
@@ -37,47 +34,46 @@ float dot_product(const float * a, const float * b, int64_t count) {
     return sum_of(sums[0] + sums[1] + (sums[2] + sums[3]));
 }
 
-void prepare(const Linear & op, const Block & block, int64_t first, int64_t count) {
+void prepare(const Linear & op, const Input & input, int64_t row, float * work) {
     const int64_t inputs = op.weight->inputs, padded = op.weight->padded_inputs();
-    for (int64_t r = 0; r < count; ++r) {
-        const float * x = row_at(op.x, first + r);
-        char * to = block.rows + r * block.stride;
-        if (op.norm.gain) {
-            op.norm.apply(x, block.work, inputs);
-            x = block.work;
-        }
-        if (op.weight->packing == Packing::Float) {
-            std::memcpy(to, x, inputs * sizeof(float));
-            continue;
-        }
-        if (padded != inputs) {
-            std::memmove(block.work, x, inputs * sizeof(float));
-            std::fill(block.work + inputs, block.work + padded, 0.f);
-            x = block.work;
-        }
-        block.with_centre[r] = dot_product(x, op.weight->centre(), padded);
-        block.about[r] = quantize<kLinearBlock>(x, block.work, reinterpret_cast<int8_t *>(to), padded, 127);
+    const float * x = row_at(op.x, row);
+    if (op.norm.gain) {
+        op.norm.apply(x, work, inputs);
+        x = work;
     }
+    if (op.weight->packing == Packing::Float) {
+        std::memcpy(input.row(row), x, inputs * sizeof(float));
+        return;
+    }
+    if (padded != inputs) {
+        std::memmove(work, x, inputs * sizeof(float));
+        std::fill(work + inputs, work + padded, 0.f);
+        x = work;
+    }
+    const float with_centre = dot_product(x, op.weight->centre(), padded);
+    input.notes(row) = {quantize<kLinearBlock>(x, work, reinterpret_cast<int8_t *>(input.row(row)), padded, 127),
+                        with_centre};
 }
 
 // Kept out of line, so that the accumulators have the registers to themselves.
 template <class V, int Rows>
-__attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Block & block, int64_t row,
+__attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Input & input, int64_t row,
                                         const char * panel, const float * scales, int64_t steps, const char * ahead) {
     constexpr bool quantized = std::is_same_v<V, Ints>;
     V sums[Rows][kTileVectors];
     UNROLLED_FOR (int r = 0; r < Rows; ++r) {
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
-            if constexpr (quantized) sums[r][c] = splat(block.about[row + r].start);
+            if constexpr (quantized) sums[r][c] = splat(input.notes(row + r).start);
             else sums[r][c] = V{};
         }
     }
-    multiply_tile<true>(sums, panel, block.rows + row * block.stride, block.stride, 4, steps, ahead);
+    multiply_tile<true>(sums, panel, input.row(row), input.stride, 4, steps, ahead);
     UNROLLED_FOR (int r = 0; r < Rows; ++r) {
+        const RowNotes notes = quantized ? input.notes(row + r) : RowNotes{};
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
             if constexpr (quantized) {
-                const Floats scale = load<Floats>(scales + c * kLanes) * block.about[row + r].scale;
-                out[r][c] = to_floats(sums[r][c]) * scale + block.with_centre[row + r];
+                const Floats scale = load<Floats>(scales + c * kLanes) * notes.scale;
+                out[r][c] = to_floats(sums[r][c]) * scale + notes.with_centre;
             } else {
                 out[r][c] = sums[r][c];
             }
@@ -104,11 +100,11 @@ INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_
     }
 }
 
-void run_panel(const Linear & op, const Block & block, int64_t first, int64_t count, int64_t index) {
+void run_panel(const Linear & op, const Input & input, int64_t first, int64_t count, int64_t index, char * widened) {
     const PackedWeight & weight = *op.weight;
     const int64_t column = index * kPanelColumns, steps = weight.steps();
-    if (weight.is_narrow()) weight.widen(index, block.widened);
-    const char * panel = weight.is_narrow() ? block.widened : weight.panel(index);
+    if (weight.is_narrow()) weight.widen(index, widened);
+    const char * panel = weight.is_narrow() ? widened : weight.panel(index);
     for (int64_t row = 0, turn = 0; row < count; row += kTileRows, ++turn) {
         const int64_t rows = std::min<int64_t>(kTileRows, count - row);
         for (int r = 0; r < rows; ++r) {
@@ -123,7 +119,7 @@ void run_panel(const Linear & op, const Block & block, int64_t first, int64_t co
         Floats tile[kTileRows][kTileVectors];
         with_constant<kTileRows>(rows, [&](auto height) {
             auto kernel = weight.packing == Packing::Float ? multiply<Floats, height> : multiply<Ints, height>;
-            kernel(tile, block, row, panel, weight.scales() + column, steps, ahead);
+            kernel(tile, input, first + row, panel, weight.scales() + column, steps, ahead);
         });
         auto write = [&](auto activate) {
             if (column + kPanelColumns <= weight.outputs) finish<true>(op, tile, first + row, rows, column, activate);
@@ -136,18 +132,27 @@ void run_panel(const Linear & op, const Block & block, int64_t first, int64_t co
 }  // namespace
 
 void add_linear(Jobs & jobs, const Linear & op, int threads) {
-    const int64_t rows = ggml_nrows(op.x), blocks = ceil_div(rows, kBlockRows), panels = op.weight->panels();
-    // Every thread that works on a block prepares it, so columns are split only when blocks are too few.
-    const int64_t range = ceil_div(panels, std::min(panels, ceil_div(threads == 1 ? 1 : 4 * threads, blocks)));
-    const int64_t ranges = ceil_div(panels, range);
-    jobs.push_back({blocks * ranges, Block::size(*op.weight), 0, [=](int64_t task, Worker & worker, char *) {
-        const int64_t index = task / ranges, first = index * kBlockRows,
-                      count = std::min<int64_t>(kBlockRows, rows - first);
-        const Block block(*op.weight, worker.scratch);
-        if (std::exchange(worker.holds, index) != index) prepare(op, block, first, count);
-        const int64_t start = task % ranges * range;
+    const PackedWeight & weight = *op.weight;
+    const int64_t rows = ggml_nrows(op.x), stride = Input::stride_for(weight),
+                  step = ceil_div(kValuesInTask, weight.padded_inputs());
+    const size_t shared = rows * stride;
+    jobs.push_back({ceil_div(rows, step), weight.padded_inputs() * sizeof(float), shared,
+                    [=](int64_t task, Worker & worker, char * input) {
+        for (int64_t row = task * step; row < std::min(rows, (task + 1) * step); ++row)
+            prepare(op, {input, stride}, row, reinterpret_cast<float *>(worker.scratch));
+    }});
+
+    const int64_t height = round_up(ceil_div(rows, ceil_div(rows, kBlockRows)), kTileRows),
+                  blocks = ceil_div(rows, height);
+    const int64_t panels = weight.panels(),
+                  least = ceil_div(kLeastTask, std::min(rows, height) * weight.widened_size());
+    const int64_t range = std::max(least, ceil_div(panels, ceil_div(kTasksForEachThread * threads, blocks))),
+                  ranges = ceil_div(panels, range);
+    jobs.push_back({blocks * ranges, weight.is_narrow() ? weight.widened_size() : 0, shared,
+                    [=](int64_t task, Worker & worker, char * input) {
+        const int64_t first = task / ranges * height, start = task % ranges * range;
         for (int64_t panel = start; panel < std::min(start + range, panels); ++panel)
-            run_panel(op, block, first, count, panel);
+            run_panel(op, {input, stride}, first, std::min(height, rows - first), panel, worker.scratch);
     }});
 }
 

@@ -57,12 +57,12 @@ void narrow(const char * from, size_t size, char * to, int bits) {
 
 template <int Bits>
 void widen_bits(const char * from, char * to, size_t size) {
-    constexpr uint32_t lowest = (kLaneOffset - ((1 << Bits) - 1)) * 0x01010101u;
+    constexpr uint8_t lowest = uint8_t(kLaneOffset - ((1 << Bits) - 1));
     for (const char * end = to + size; to != end; to += 8 * sizeof(Words), from += Bits * sizeof(Words)) {
         UNROLLED_FOR (int i = 0; i < 8; ++i) {
             Words levels = load<Words>(from + i / 2 * sizeof(Words)) >> i % 2 * 4 & 0x0f0f0f0f;
             if constexpr (Bits == 5) levels |= (load<Words>(from + 4 * sizeof(Words)) >> i & 0x01010101) << 4;
-            store(to + i * sizeof(Words), levels + levels + lowest);
+            store(to + i * sizeof(Words), Octets(levels + levels) + lowest);
         }
     }
 }

@@ -38,7 +38,7 @@ __attribute__((noinline)) void multiply(const char * panel, const ggml_tensor * 
 
 }  // namespace
 
-bool add_float_product(Jobs & jobs, const ggml_tensor * node) {
+bool add_float_product(Jobs & jobs, const ggml_tensor * node, const ggml_tensor * band) {
     const ggml_tensor *weight = node->src[0], *x = node->src[1];
     const bool readable = has_float_rows(weight) || (weight->type == GGML_TYPE_F16 && weight->nb[0] == 2);
     if (!readable || !has_float_rows(x) || x->ne[1] < kLeastRows) return false;
@@ -51,6 +51,10 @@ bool add_float_product(Jobs & jobs, const ggml_tensor * node) {
         if (std::exchange(worker.holds, task / blocks) != task / blocks)
             make_panel(weight, column, i2 * weight->ne[2] / x->ne[2], i3 * weight->ne[3] / x->ne[3], worker.scratch);
         for (int64_t row = first; row < last; row += kTileRows) {
+            if (band) {
+                const int64_t start = int64_t(band->view_offs / sizeof(float)) - row;
+                if (column >= start + band->ne[0] || column + kPanelColumns <= start - kTileRows) continue;
+            }
             with_constant<kTileRows>(last - row, [&](auto rows) {
                 multiply<rows>(worker.scratch, x, row_at<char>(x, row, i2, i3), row_at(node, row, i2, i3) + column,
                                node->ne[0], node->ne[0] - column);

@@ -1,10 +1,10 @@
 // Ops that treat each row alone, and that ggml does one value at a time.
+#include <ggml-cpu.h>
+
 #include "kernels.h"
 
 namespace tuned {
 namespace {
-
-constexpr int64_t kValuesInTask = 1 << 14;
 
 template <class Body>
 bool for_each_row(Jobs & jobs, const ggml_tensor * like, Body body) {
@@ -75,6 +75,15 @@ bool add_pad(Jobs & jobs, const ggml_tensor * node) {
     });
 }
 
+// ggml converts a view one value at a time.
+bool add_halving(Jobs & jobs, const ggml_tensor * node) {
+    const ggml_tensor * x = node->src[0];
+    return node->type == GGML_TYPE_F16 && ggml_is_contiguous(node) && ggml_are_same_shape(x, node) &&
+           for_each_row(jobs, node, [=](int64_t row) {
+        ggml_cpu_fp32_to_fp16(row_at(x, row), row_at<ggml_fp16_t>(node, row), x->ne[0]);
+    });
+}
+
 }  // namespace
 
 void add_layer_norm(Jobs & jobs, const LayerNorm & norm, const ggml_tensor * x, const ggml_tensor * out) {
@@ -88,6 +97,7 @@ bool add_row_op(Jobs & jobs, const ggml_tensor * node) {
         case GGML_OP_TOP_K: return add_top(jobs, node, node->ne[0]);
         case GGML_OP_UNARY: return add_unary(jobs, node);
         case GGML_OP_SQRT: return add_map(jobs, node, [](Floats x) { return square_root(x); });
+        case GGML_OP_CPY: return add_halving(jobs, node);
         case GGML_OP_PAD: return add_pad(jobs, node);
         default: return false;
     }

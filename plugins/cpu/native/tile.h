@@ -47,7 +47,7 @@ inline void put_column(char * panel, int column, const void * values, int64_t st
     }
 }
 
-// The same for signed bytes within kLaneLimit, which a panel holds as unsigned.
+// The same for signed bytes within kLaneLimit, which a panel holds plus kLaneOffset.
 inline void put_int8_column(char * panel, int column, int8_t * values, int64_t count) {
     for (int64_t i = 0; i < count; ++i) values[i] = int8_t(values[i] + kLaneOffset);
     put_column(panel, column, values, count / 4);

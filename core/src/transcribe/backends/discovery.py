@@ -14,13 +14,15 @@ def devices() -> list[Device]:
     return find_devices(installed_plugins(), None, thorough=True)
 
 
-def find_devices(plugins: Plugins, only: Collection[str] | None, thorough: bool) -> list[Device]:
+def find_devices(
+    plugins: Plugins, only: Collection[str] | None, thorough: bool, named: Collection[str] = ()
+) -> list[Device]:
     """In order of the plugins' priority. One whose hardware seems absent is probed only if named, or if `thorough`."""
 
     def probed(name: str, offer: BackendOffer) -> list[Device] | Unavailable:
         if offer.trusted:
             return open_devices(plugins, name, offer)
-        if offer.absent and only is None and not thorough:
+        if offer.absent and only is None and not thorough and name not in named:
             return Unavailable(offer.absent)
         from transcribe.backends.probe import probed_devices
 

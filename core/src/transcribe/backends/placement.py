@@ -18,6 +18,10 @@ class Rule:
     device: str  # a plugin or one device
     avoids: bool
 
+    @property
+    def plugin(self) -> str:
+        return self.device.partition(":")[0]
+
     def names(self, device: Device) -> bool:
         return self.device in (device.name, device.plugin)
 
@@ -35,7 +39,7 @@ class Placement:
 
     @property
     def plugins(self) -> set[str]:
-        return {rule.device.partition(":")[0] for rule in self._rules.values()}
+        return {rule.plugin for rule in self._rules.values()}
 
     @property
     def rules(self) -> list[Rule]:

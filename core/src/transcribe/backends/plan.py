@@ -69,7 +69,7 @@ class Planner:
         for rule in self._placement.rules:
             if not rule.avoids:
                 self._require(rule.device)
-            elif not any(map(rule.names, devices)) and rule.device.partition(":")[0] not in INSTALL_COMMANDS:
+            elif not any(map(rule.names, devices)) and rule.plugin not in INSTALL_COMMANDS:
                 raise DeviceError(f'cannot honour {rule}: there is no device "{rule.device}". See: transcribe devices')
         if requested == AUTO:
             for device in devices:

@@ -17,6 +17,9 @@ class GraphPolicy:
     self_cache_type: DType
     cross_cache_type: DType
     batch_size: int  # windows that are decoded together, if memory allows
+    pool_padding: bool | None = (
+        False  # of a short window; None is for the models on which that is known to cost nothing
+    )
 
 
 WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing")

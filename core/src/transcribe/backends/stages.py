@@ -56,8 +56,9 @@ class Runtime:
         self._backends: dict[Device, Backend] = {}
         self.teardown = Teardown()
         self.stages: dict[str, Stage] = {}
+        pinned = {rule.plugin for rule in self._placement.rules if not rule.avoids}
         try:
-            devices = find_devices(plugins, plugins_needed(device, self._placement), thorough=False)
+            devices = find_devices(plugins, plugins_needed(device, self._placement), False, named=pinned)
             self._planner = Planner(device, devices, plugins, self._start, self._placement)
         except BaseException:
             self.teardown.close()
@@ -102,7 +103,7 @@ class Runtime:
         }
         of_weights = {name: getattr(policies[multiplier], name) for name in WEIGHT_FIELDS}
         policy: GraphPolicy = replace(policies[attender], **of_weights)
-        return policy
+        return replace(policy, pool_padding=False) if any(d.compiles for d in plan.scheduler_list) else policy
 
     def _routing(self, stage: str, plan: BackendPlan) -> Routing | None:
         def refusal(op: str, operands: str) -> DeviceError:

@@ -184,7 +184,7 @@ class Tensor:
         if isinstance(values, Tensor):
             if values.shape != self.shape:
                 raise ValueError(f"cannot write {values} to {self}")
-            self.node.copy_from(0, values.node)
+            self.node.copy_from(0, values.node, 1, 0)
             return
         if not isinstance(values, RawTensor):
             array = np.asarray(values).astype(NUMPY_TYPES[self.dtype], order="C", casting="same_kind", copy=False)
@@ -196,10 +196,11 @@ class Tensor:
         self.node.write(data)
 
     def write_part(self, index: int, source: "Tensor") -> None:
-        """`self[index] = source`, at once and from device to device."""
-        if source.shape != self.shape[1:]:
+        """`self[index, :, :rows] = source` for a source of (matrices, rows, width), from device to device."""
+        if source.shape[::2] != self.shape[1::2] or source.shape[1] > self.shape[2]:
             raise ValueError(f"{source} is not a part of {self}")
-        self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node)
+        pieces = 1 if source.shape == self.shape[1:] else source.shape[0]
+        self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node, pieces, self._strides[1])
 
     def numpy(self) -> NDArray[Any]:
         data = np.empty(self.dtype.size_of(self.shape), np.uint8)

@@ -30,6 +30,7 @@ class Request:
     speech_end: float = 0  # speech is known to go on until this time
     expected_languages: tuple[str, ...] = ()  # detection strongly favours these
     align: bool = False  # whether segments are to have words
+    exact: bool = False  # an earlier attempt went wrong, so no shortcut is to be taken
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Family(Protocol):
     def check(self, options: Options) -> None:
         """Raises OptionError for what this model cannot honour."""
 
-    def features(self, samples: Samples) -> Features: ...
+    def features(self, samples: Samples, *, exact: bool = False) -> Features:
+        """`exact` forbids any shortcut."""
 
     def encode(self, features: Features) -> Encoding: ...
 

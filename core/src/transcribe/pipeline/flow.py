@@ -84,7 +84,8 @@ class Pipeline:
         futures: WeakSet[Future[Hypothesis]] = WeakSet()
 
         def submit(samples: Samples, request: Request) -> Future[Hypothesis]:
-            futures.add(future := self.worker.submit(self.family.features(samples), request, id(futures)))
+            features = self.family.features(samples, exact=request.exact)
+            futures.add(future := self.worker.submit(features, request, id(futures)))
             return future
 
         try:

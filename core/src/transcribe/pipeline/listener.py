@@ -40,7 +40,7 @@ class Listener:
         options = replace(self._options, language=language) if language else self._options
         speech = window.speech_between(0, window.seconds)
         align = options.word_timestamps or bool(window.joins())
-        request = Request(options, window.seconds, float(speech[-1]) if speech.size else 0, expected, align)
+        request = Request(options, window.seconds, float(speech[-1]) if speech.size else 0, expected, align, number > 1)
         return Attempt(window, self._submit(level_phrases(window.samples, window.speech), request), number)
 
     def follow(self, attempt: Attempt, beside: Sequence[Future[Hypothesis]]) -> Task:

@@ -30,6 +30,22 @@ bool is_saved(unsigned groups) {
 [[maybe_unused]] bool avx512vnni() { return has(7, 0, C, 1 << 11); }
 
 }  // namespace
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+
+[[maybe_unused]] static bool dotprod() {
+    int present = 0;
+    size_t size = sizeof present;
+    return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present;
+}
+#elif defined(__aarch64__) && defined(_WIN32)
+#include <windows.h>
+
+[[maybe_unused]] static bool dotprod() { return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE); }
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+[[maybe_unused]] static bool dotprod() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 #endif
 
 #define NEED(feature)         \

@@ -39,4 +39,4 @@ def transcribe_graph_policy(primary: Device, weights: str) -> GraphPolicy | None
     )
     if weights == "float32":
         return policy
-    return replace(policy, exact_attention=False, cross_cache_type=DType.Q8_0)
+    return replace(policy, exact_attention=False, cross_cache_type=DType.Q8_0, pool_padding=None)

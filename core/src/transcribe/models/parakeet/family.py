@@ -48,7 +48,7 @@ class Parakeet:
                 raise OptionError(f"Parakeet cannot {ability}. Leave out {name}, or use a Whisper model.")
         check_language(options.language, self.config.languages)
 
-    def features(self, samples: Samples) -> Features:
+    def features(self, samples: Samples, *, exact: bool = False) -> Features:
         return patches(self.log_mel(samples))
 
     def encode(self, features: Features) -> Encoding:

@@ -16,6 +16,7 @@ from transcribe.models.whisper.caches import Caches
 from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import Heads, choose_heads
 from transcribe.models.whisper.network import Memory, TextDecoder
+from transcribe.models.whisper.padding import pooling
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import Feed, Found, Search, candidates, prompt_tokens, search
 from transcribe.models.whisper.segments import read_segments
@@ -27,6 +28,7 @@ class Slot:
     request: Request
     search: Search
     feed: Feed
+    audio_bias: NDArray[np.float16]  # for each position of its encoding
     heads: Heads  # empty unless words are wanted
     queries: dict[int, list[NDArray[np.float32]]] = field(default_factory=dict)  # by entry, for each layer of `heads`
 
@@ -44,6 +46,7 @@ class WhisperDecoder:
         self._network, self._config, self._vocabulary, self._stage = network, config, vocabulary, stage
         self._slots: dict[int, Slot] = {}
         self._caches = Caches(config, stage)
+        self._last_language = next(iter(config.languages), "en")
 
     @property
     def capacity(self) -> int:
@@ -61,9 +64,11 @@ class WhisperDecoder:
             self._caches.allocate(options.beam_size)
         index = min(set(range(self.capacity)) - self._slots.keys())
         self._caches.store(index, encoding)
-        running = search(self._config, request, prompt_tokens(options, self._config, self._vocabulary))
+        prompt = prompt_tokens(options, self._config, self._vocabulary)
+        running = search(self._config, request, prompt, None if self._slots else self._last_language)
         heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
-        self._slots[index] = Slot(request, running, next(running), heads)
+        bias = pooling(encoding[0].shape[1], self._config.encoder_positions).bias
+        self._slots[index] = Slot(request, running, next(running), bias, heads)
         return index
 
     def step(self) -> dict[int, Hypothesis]:
@@ -71,11 +76,11 @@ class WhisperDecoder:
             if not slot.feed.scored:  # a long prompt goes alone, or every other slot would be padded to its length
                 self._run(StepShape(range(index, index + 1), bucket(len(slot.feed.rows))))
                 slot.feed = slot.search.send(())
-        beams = max(slot.request.options.beam_size for slot in self._slots.values())
+        rows = max(max(slot.request.options.beam_size, len(slot.feed.rows)) for slot in self._slots.values())
         wanted = max(candidates(slot.request.options) for slot in self._slots.values())
         layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
-        shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), beams, wanted, layers)
-        best, text, special, *queries = (t.numpy().reshape(len(shape.slots), beams, -1) for t in self._run(shape))
+        shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), rows, wanted, layers)
+        best, text, special, *queries = (t.numpy().reshape(len(shape.slots), rows, -1) for t in self._run(shape))
         text_tokens, text_probabilities = best.tolist(), text.tolist()
 
         finished = {}
@@ -98,6 +103,7 @@ class WhisperDecoder:
 
     def _conclude(self, index: int, found: Found) -> Hypothesis:
         slot, beam, spans = self._slots[index], found.beam, None
+        self._last_language = found.language
         if slot.heads:
             stacked = np.array([slot.queries[entry] for entry in beam.entries]).swapaxes(0, 1)
             queries = dict(zip(slot.heads, stacked, strict=True))
@@ -122,9 +128,12 @@ class WhisperDecoder:
         audio_mask = np.full((*grid, self._config.encoder_positions), -np.inf, np.float16)
         past_mask[..., 0] = audio_mask[..., 0] = 0  # a row that sees nothing would be NaN
         for at, index in enumerate(shape.slots):
-            for place, row in enumerate(self._slots[index].feed.rows if index in self._slots else ()):
+            if not (slot := self._slots.get(index)):
+                continue
+            audio_mask[at, 0, : len(slot.feed.rows), : slot.audio_bias.size] = slot.audio_bias
+            for place, row in enumerate(slot.feed.rows):
                 tokens[at, place], positions[at, place], entries[at, 0, place] = row.token, row.position, row.entry
-                past_mask[at, 0, place, : row.shared] = audio_mask[at, 0, place] = 0
+                past_mask[at, 0, place, : row.shared] = 0
                 past_mask[at, 0, place].put(row.own, 0)
         return {"tokens": tokens, "positions": positions, "entries": entries, "past": past_mask, "audio": audio_mask}
 

@@ -1,16 +1,22 @@
 """Whisper, as the pipeline sees it."""
 
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from transcribe.backends.stages import Runtime
 from transcribe.errors import OptionError
-from transcribe.ggml import Tensor, graph_input
+from transcribe.ggml import DType, Tensor, graph_input
 from transcribe.models.family import Encoding, Features, Samples, check_language
 from transcribe.models.model_file import ModelFile
 from transcribe.models.weights import Weights
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.decoder import WhisperDecoder
-from transcribe.models.whisper.features import LogMel
+from transcribe.models.whisper.features import HOP, LogMel
 from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.network import AudioEncoder, TextDecoder
+from transcribe.models.whisper.padding import MEASURED, count_positions, pooling
 from transcribe.models.whisper.search import prompt_tokens
 from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.options import Options
@@ -23,6 +29,8 @@ class Whisper:
         self._log_mel = LogMel(config.mel_bands, 2 * config.encoder_positions)
         self._encoder_stage, decoder_stage = runtime.stage("encoder"), runtime.stage("decoder")
         self._pair_type = self._encoder_stage.policy.cross_cache_type
+        pools = self._encoder_stage.policy.pool_padding
+        self._pools = file.origin.get("name") in MEASURED if pools is None else pools
         encoder_weights, decoder_weights = Weights(file, self._encoder_stage), Weights(file, decoder_stage)
         self.encoder = AudioEncoder(encoder_weights, config)
         text_decoder = TextDecoder(decoder_weights, config)
@@ -39,12 +47,30 @@ class Whisper:
         prompt_tokens(options, self.config, self.vocabulary)
         choose_heads(options.alignment_heads, self.config)
 
-    def features(self, samples: Samples) -> Features:
-        return self._log_mel(samples)
+    def features(self, samples: Samples, *, exact: bool = False) -> Features:
+        """With pooled padding there are two frames for each position, as there are without."""
+        whole, heard = self.config.encoder_positions, math.ceil(samples.size / (2 * HOP))
+        return self._log_mel(samples, 2 * (count_positions(heard, whole) if self._pools and not exact else whole))
 
     def encode(self, features: Features) -> Encoding:
-        return self._encoder_stage.graphs.get(self._build).run({"mel": features})
+        count, whole = len(features) // 2, self.config.encoder_positions
+        inputs: dict[str, ArrayLike] = {"mel": features}
+        if count < whole:
+            pooled = pooling(count, whole)
+            inputs |= {"positions": pooled.positions, "mask": np.broadcast_to(pooled.bias, (1, count, count))}
+            inputs["rows"] = np.minimum(np.arange(count), pooled.kept)  # all padding sounds the same
+        return self._encoder_stage.graphs.get(self._build, count).run(inputs)
 
-    def _build(self) -> list[Tensor]:
-        encoded = self.encoder(graph_input("mel", self._log_mel.shape))
+    def _build(self, count: int) -> list[Tensor]:
+        x, positions, mask = (
+            self.encoder.stem(graph_input("mel", (2 * count, self.config.mel_bands))),
+            self.encoder.positions,
+            None,
+        )
+        if count < self.config.encoder_positions:
+            x, positions = (
+                t.take(graph_input(name, (count,), DType.I32)) for t, name in ((x, "rows"), (positions, "positions"))
+            )
+            mask = graph_input("mask", (1, count, count), DType.F16)
+        encoded = self.encoder(x + positions, mask)
         return [pairs.astype(self._pair_type).contiguous() for pairs in self.encoder.cross_pairs(encoded)]

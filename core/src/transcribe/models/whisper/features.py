@@ -16,13 +16,14 @@ class LogMel:
         self.shape = (frames, bands)
         self._spectrogram = MelSpectrogram(bands, np.hanning(FFT_SIZE + 1)[:-1], HOP)
 
-    def __call__(self, samples: Samples) -> NDArray[np.float32]:
-        frames = self.shape[0]
+    def __call__(self, samples: Samples, frames: int | None = None) -> NDArray[np.float32]:
+        """The whole window, or its first `frames`."""
+        frames = frames or self.shape[0]
         padded = np.pad(samples, (0, min(FFT_SIZE, frames * HOP - samples.size)))  # later frames are all silent
         power = self._spectrogram(np.pad(padded, FFT_SIZE // 2, "reflect"))[:, :frames]
         levels = np.log10(np.maximum(power, FLOOR, out=power), out=power)
         least = max(float(levels.max()) - RANGE, np.log10(FLOOR))
-        mel = np.full(self.shape, least, np.float32)
+        mel = np.full((frames, self.shape[1]), least, np.float32)
         np.maximum(levels.T, np.float32(least), out=mel[: levels.shape[1]])
         mel += 4
         mel /= 4

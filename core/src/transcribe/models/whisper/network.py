@@ -35,14 +35,14 @@ class SelfAttention:
         out = Linear.load(weights, f"{name}.out", config.width, config.width)
         return cls(project, out, config.head_size, weights.policy)
 
-    def __call__(self, x: Tensor, past: Memory | None = None) -> Tensor:
+    def __call__(self, x: Tensor, mask: Tensor | None, past: Memory | None = None) -> Tensor:
         width, projected = x.shape[-1], self.project(x)
         queries, pairs = (
             split_heads(part, self.head_size) for part in (projected[..., :width], projected[..., width:])
         )
         if past is None or past.entries is None:
-            return self.out(attend(queries, pairs.astype(self.policy.key_type), None, self.policy))
-        return self.out(attend(queries, past.pairs.put(past.entries, pairs), past.mask, self.policy))
+            return self.out(attend(queries, pairs.astype(self.policy.key_type), mask, self.policy))
+        return self.out(attend(queries, past.pairs.put(past.entries, pairs), mask, self.policy))
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class EncoderBlock:
     def load(cls, weights: Weights, name: str, config: WhisperConfig) -> Self:
         return cls(*_load_block(weights, name, config, config.encoder_hidden))
 
-    def __call__(self, x: Tensor) -> Tensor:
-        x = x + self.attention(self.attention_norm(x))
+    def __call__(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), mask)
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -95,7 +95,7 @@ class DecoderBlock:
         return cls(*_load_block(weights, name, config, config.decoder_hidden), cross_norm, cross)
 
     def __call__(self, x: Tensor, past: Memory, audio: Memory) -> tuple[Tensor, Tensor]:
-        x = x + self.attention(self.attention_norm(x), past)
+        x = x + self.attention(self.attention_norm(x), past.mask, past)
         heard, queries = self.cross(self.cross_norm(x), audio)
         x = x + heard
         return x + self.mlp(self.mlp_norm(x)), queries
@@ -125,11 +125,14 @@ class AudioEncoder:
             Linear.load(weights, f"decoder.{n}.cross.pairs", width, 2 * width) for n in range(config.decoder_layers)
         ]
 
-    def __call__(self, mel: Tensor) -> Tensor:
+    def stem(self, mel: Tensor) -> Tensor:
         """From (frames, bands) to (positions, width)."""
-        x = self.conv2(self.conv1(mel).gelu()).gelu() + self.positions
+        return self.conv2(self.conv1(mel).gelu()).gelu()
+
+    def __call__(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        """`x` is the stem's output plus its positions."""
         for block in self.blocks:
-            x = block(x)
+            x = block(x, mask)
         return self.norm(x)
 
     def cross_pairs(self, encoded: Tensor) -> list[Tensor]:

@@ -36,6 +36,7 @@ class TimestampRules:
 
     config: WhisperConfig
     earliest_end: int = 0  # Whisper drops a last sentence that it takes to be cut off, unless it may not stop
+    speech_end: float = math.inf  # a segment that closes after this is the last
 
     def choices(self, progress: Progress, scores: Scores, count: int) -> list[tuple[float, int]]:
         """The best `count` or more tokens, each after its log probability among those that are allowed."""
@@ -63,6 +64,9 @@ class TimestampRules:
         return [
             (math.log(max(probability, TINY) / max(total + in_times, TINY)), token) for probability, token in others
         ]
+
+    def is_over(self, progress: Progress) -> bool:
+        return not progress.is_open and (progress.latest or 0) >= self.speech_end
 
     def advance(self, progress: Progress, token: int) -> Progress:
         if token < self.config.end:

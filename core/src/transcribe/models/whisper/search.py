@@ -73,11 +73,41 @@ def prompt_tokens(options: Options, config: WhisperConfig, vocabulary: Tokenizer
     return [config.previous, *tokens]
 
 
-def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Search:
+class Guesses:
+    """The scores of rows that were fed ahead, in the hope that the search would come to them."""
+
+    def __init__(self, rows: Sequence[Row], scores: Sequence[Scores]) -> None:
+        self._ahead = [(row.token, row.entry, row_scores) for row, row_scores in zip(rows, scores, strict=True)]
+
+    def feed(self, rows: Sequence[Row]) -> Generator[Feed, Sequence[Scores], Sequence[Scores]]:
+        if self._ahead and len(rows) == 1 and self._ahead[0][:2] == (rows[0].token, rows[0].entry):
+            return [self._ahead.pop(0)[2]]
+        self._ahead = []
+        return (yield Feed(rows))
+
+
+def _opening(config: WhisperConfig, options: Options, language: str) -> list[int]:
+    task = config.translate if options.task == "translate" else config.transcribe
+    return [config.start, config.languages[language], task] if config.languages else [config.start]
+
+
+def _in_sequence(tokens: Sequence[int]) -> list[Row]:
+    return [Row(token, position, position, position + 1) for position, token in enumerate(tokens)]
+
+
+def search(config: WhisperConfig, request: Request, prompt: Sequence[int], likely_language: str | None) -> Search:
+    """With a `likely_language`, the first step also takes the tokens that nearly always come next.
+
+    That saves a window that is alone three passes over the weights, and changes no result.
+    """
     options = request.options
-    (scores,) = yield Feed([Row(config.start, 0, 0, 1)])
-    silence = float(scores.special[config.no_timestamps - 1 - config.end])
     language, probabilities = options.language or config.default_language, {}
+    rows = _in_sequence([config.start])
+    if likely_language and not prompt:
+        rows = _in_sequence([*_opening(config, options, language or likely_language), config.first_timestamp])
+    scores, *ahead = yield Feed(rows)
+    guesses = Guesses(rows[1:], ahead)
+    silence = float(scores.special[config.no_timestamps - 1 - config.end])
     if language is None and config.languages:
         weights = {code: float(scores.special[token - config.end]) for code, token in config.languages.items()}
         total = sum(weights.values()) or 1
@@ -87,22 +117,21 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int]) -> Se
         )
     language = language or "en"
 
-    opening = [*prompt, config.start]
-    if config.languages:
-        opening += [config.languages[language], config.translate if options.task == "translate" else config.transcribe]
-    rows = [Row(token, position, position, position + 1) for position, token in enumerate(opening)]
+    rows = _in_sequence([*prompt, *_opening(config, options, language)])
     if prompt:
         yield Feed(rows[:-1], scored=False)
     for row in rows[-1:] if prompt else rows[1:]:
-        (scores,) = yield Feed([row])
+        (scores,) = yield from guesses.feed([row])
 
     earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
-    beam, complete = yield from _beam_search(TimestampRules(config, earliest_end), scores, len(rows), options)
+    over = request.speech_end / SECONDS_PER_POSITION if options.vad and request.speech_end else math.inf
+    rules = TimestampRules(config, earliest_end, over)
+    beam, complete = yield from _beam_search(rules, scores, len(rows), options, guesses)
     return Found(beam, complete, language, probabilities, silence)
 
 
 def _beam_search(
-    rules: TimestampRules, first: Scores, start: int, options: Options
+    rules: TimestampRules, first: Scores, start: int, options: Options, guesses: Guesses
 ) -> Generator[Feed, Sequence[Scores], tuple[Beam, bool]]:
     """With a width of one, this is greedy decoding. Also returns whether the best beam came to an end by itself."""
     config, width = rules.config, options.beam_size
@@ -128,6 +157,8 @@ def _beam_search(
             elif len(beams) < width:
                 text = (*text, token) if token < config.end else text
                 beams.append(child._replace(text=text, progress=rules.advance(progress, token)))
+        if width == 1 and beams and rules.is_over(beams[0].progress):
+            ended = beams
         if len(ended) >= width or not beams or position == config.decoder_positions or looped_tail(beams[0].text):
             break
         entries = range(entries.stop, entries.stop + len(beams))
@@ -135,7 +166,7 @@ def _beam_search(
             Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry))
             for b, entry in zip(beams, entries, strict=True)
         ]
-        scores = list((yield Feed(rows)))
+        scores = list((yield from guesses.feed(rows)))
     if ended:
         return max(ended, key=lambda beam: beam.score / len(beam.tokens)), True
     return _without_loop(beams[0], config), False
