@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from transcribe.models.whisper.vocabulary import Vocabulary
 
 from transcribe import OptionError, Options
 from transcribe.models.family import Request
@@ -14,7 +15,6 @@ from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import search
 from transcribe.models.whisper.segments import Piece, read_segments, split_words
-from transcribe.models.whisper.vocabulary import Vocabulary
 
 END, TIME = 50257, 50364
 
@@ -26,7 +26,7 @@ def config(tiny_file):
 
 def play(config, model, beam_size=1, speech_end=0):
     """`model` gives the probabilities of the next tokens from the tokens that a row can see."""
-    running, cache = search(config, Request(Options(language="en", beam_size=beam_size), 30, speech_end), []), {}
+    running, cache = search(config, Request(Options(language="en", beam_size=beam_size), 30, speech_end), [], None), {}
     feed = next(running)
     while True:
         cache |= {row.entry: row.token for row in feed.rows}

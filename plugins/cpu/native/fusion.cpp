@@ -69,6 +69,10 @@ int add_fused_linear(Jobs & jobs, Chain chain, const ggml_tensor * x, const Laye
         return alike && (other->data == node->data || !overlap(node, other));
     });
     linear.residual = residual ? values(residual) : nullptr;
+    linear.softmax = linear.weight->is_split() && !activation && !residual &&
+                     chain.extend(GGML_OP_SOFT_MAX, [](auto node, auto mask) {
+        return !mask && !node->src[2] && load<float>(node->op_params) == 1;
+    });
     linear.out = static_cast<float *>(chain.last()->data);
     add_linear(jobs, linear, threads);
     return chain.end();

@@ -5,10 +5,12 @@
 #include "job.h"
 #include "layer_norm.h"
 #include "packed.h"
+#include "softmax.h"
 
 namespace tuned {
 
 // out = activation(weight * norm(x) + bias) + residual, where all but the product is optional.
+// With `softmax`, the weight is split, and the softmax is all that follows the bias.
 struct Linear {
     const ggml_tensor * x = nullptr;
     LayerNorm norm;
@@ -16,6 +18,7 @@ struct Linear {
     const float * bias = nullptr;
     ggml_unary_op activation = GGML_UNARY_OP_COUNT;
     const float * residual = nullptr;
+    bool softmax = false;
     float * out = nullptr;
 };
 

@@ -6,6 +6,7 @@ namespace tuned {
 namespace {
 
 constexpr int kBlockRows = 96;
+constexpr int kRefinedPanels = 24;
 constexpr int kTasksForEachThread = 16;
 constexpr int64_t kLeastTask = 1 << 16;  // rows times bytes of weights
 
@@ -56,7 +57,7 @@ void prepare(const Linear & op, const Input & input, int64_t row, float * work) 
 }
 
 // Kept out of line, so that the accumulators have the registers to themselves.
-template <class V, int Rows>
+template <class V, int Rows, class Panel = WholePanel>
 __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Input & input, int64_t row,
                                         const char * panel, const float * scales, int64_t steps, const char * ahead) {
     constexpr bool quantized = std::is_same_v<V, Ints>;
@@ -67,7 +68,7 @@ __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Input
             else sums[r][c] = V{};
         }
     }
-    multiply_tile<true>(sums, panel, input.row(row), input.stride, 4, steps, ahead);
+    multiply_tile<true, Panel>(sums, panel, input.row(row), input.stride, 4, steps, ahead);
     UNROLLED_FOR (int r = 0; r < Rows; ++r) {
         const RowNotes notes = quantized ? input.notes(row + r) : RowNotes{};
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
@@ -100,11 +101,13 @@ INLINE void finish(const Linear & op, const Floats (*tile)[kTileVectors], int64_
     }
 }
 
-void run_panel(const Linear & op, const Input & input, int64_t first, int64_t count, int64_t index, char * widened) {
+void run_panel(const Linear & op, const Input & input, int64_t first, int64_t count, int64_t index, char * widened,
+               bool rough) {
     const PackedWeight & weight = *op.weight;
     const int64_t column = index * kPanelColumns, steps = weight.steps();
-    if (weight.is_narrow()) weight.widen(index, widened);
-    const char * panel = weight.is_narrow() ? widened : weight.panel(index);
+    const bool widens = weight.is_narrow() && !rough;
+    if (widens) weight.widen(index, widened);
+    const char * panel = widens ? widened : weight.panel(index);
     for (int64_t row = 0, turn = 0; row < count; row += kTileRows, ++turn) {
         const int64_t rows = std::min<int64_t>(kTileRows, count - row);
         for (int r = 0; r < rows; ++r) {
@@ -118,7 +121,9 @@ void run_panel(const Linear & op, const Input & input, int64_t first, int64_t co
         const char * ahead = weight.panel(index + 1) + turn % kTileVectors * (weight.widened_size() / kTileVectors);
         Floats tile[kTileRows][kTileVectors];
         with_constant<kTileRows>(rows, [&](auto height) {
-            auto kernel = weight.packing == Packing::Float ? multiply<Floats, height> : multiply<Ints, height>;
+            auto kernel = rough                              ? multiply<Ints, height, HighBitsPanel>
+                          : weight.packing == Packing::Float ? multiply<Floats, height>
+                                                             : multiply<Ints, height>;
             kernel(tile, input, first + row, panel, weight.scales() + column, steps, ahead);
         });
         auto write = [&](auto activate) {
@@ -127,6 +132,20 @@ void run_panel(const Linear & op, const Input & input, int64_t first, int64_t co
         };
         if (!with_activation(op.activation, write)) write([](Floats y) { return y; });
     }
+}
+
+// A row of rough logits becomes probabilities. The panels that hold the likeliest tokens are first computed in full.
+void refine(const Linear & op, const Input & input, int64_t row, char * widened) {
+    const int64_t outputs = op.weight->outputs;
+    float * const logits = op.out + row * outputs;
+    std::vector<std::pair<float, int64_t>> ranked(op.weight->panels());
+    for (int64_t column = 0, panel = 0; column < outputs; column += kPanelColumns, ++panel) {
+        const float largest = largest_of(logits + column, std::min<int64_t>(kPanelColumns, outputs - column));
+        ranked[panel] = {std::isnan(largest) ? INFINITY : -largest, panel};
+    }
+    std::partial_sort(ranked.begin(), ranked.begin() + kRefinedPanels, ranked.end());
+    for (int rank = 0; rank < kRefinedPanels; ++rank) run_panel(op, input, row, 1, ranked[rank].second, widened, false);
+    softmax(logits, logits, outputs, 1);
 }
 
 }  // namespace
@@ -152,7 +171,11 @@ void add_linear(Jobs & jobs, const Linear & op, int threads) {
                     [=](int64_t task, Worker & worker, char * input) {
         const int64_t first = task / ranges * height, start = task % ranges * range;
         for (int64_t panel = start; panel < std::min(start + range, panels); ++panel)
-            run_panel(op, {input, stride}, first, std::min(height, rows - first), panel, worker.scratch);
+            run_panel(op, {input, stride}, first, std::min(height, rows - first), panel, worker.scratch, op.softmax);
+    }});
+    if (!op.softmax) return;
+    jobs.push_back({rows, weight.widened_size(), shared, [=](int64_t row, Worker & worker, char * input) {
+        refine(op, {input, stride}, row, worker.scratch);
     }});
 }
 

@@ -67,6 +67,26 @@ void widen_bits(const char * from, char * to, size_t size) {
     }
 }
 
+using High = HighBitsPanel;
+
+// Each two vectors of bytes become one of their high bits and one of their low bits.
+void split(const char * from, size_t size, char * high, char * low) {
+    for (size_t at = 0; at < size / 2; at += sizeof(Words)) {
+        const Words a = load<Words>(from + 2 * at), b = load<Words>(from + 2 * at + sizeof(Words));
+        store(high + at, (a & High::mask) >> High::low_bits | (b & High::mask) << (4 - High::low_bits));
+        store(low + at, (a & High::low_mask) | (b & High::low_mask) << 4);
+    }
+}
+
+void join(const char * high, const char * low, char * to, size_t size) {
+    for (size_t at = 0; at < size / 2; at += sizeof(Words)) {
+        UNROLLED_FOR (int c = 0; c < 2; ++c) {
+            const Words lows = load<Words>(low + at) >> 4 * c & High::low_mask;
+            store(to + 2 * at + c * sizeof(Words), (High::columns<Words>(high + at, c) & High::mask) | lows);
+        }
+    }
+}
+
 }  // namespace
 
 void PackedWeight::fill(const void * rows, ggml_type type) {
@@ -92,22 +112,24 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
         for (int64_t i = 0; i < inputs; ++i) values[i] -= mean[i];
         char * to = panel(output / kPanelColumns);
         const int column = output % kPanelColumns;
+        const bool ends_panel = column == kPanelColumns - 1 || output == outputs - 1;
         if (packing == Packing::Float) {
             put_column(to, column, values.data(), inputs);
         } else if (packing == Packing::Int8) {
             scales()[output] =
                 quantize<kLinearBlock>(values.data(), work.data(), levels.data(), width, kLaneLimit).scale;
-            put_int8_column(to, column, levels.data(), width);
+            put_int8_column(is_split() ? wide.data() : to, column, levels.data(), width);
+            if (is_split() && ends_panel) split(wide.data(), wide.size(), to, to + panels() * panel_size());
         } else {
             scales()[output] = quantize_narrow(values.data(), work.data(), levels.data(), width, int(packing));
             put_column(wide.data(), column, levels.data(), steps());
-            if (column == kPanelColumns - 1 || output == outputs - 1)
-                narrow(wide.data(), wide.size(), to, int(packing));
+            if (ends_panel) narrow(wide.data(), wide.size(), to, int(packing));
         }
     }
 }
 
 void PackedWeight::widen(int64_t index, char * to) const {
+    if (is_split()) return join(panel(index), panel(panels() + index), to, widened_size());
     (packing == Packing::Int4 ? widen_bits<4> : widen_bits<5>)(panel(index), to, widened_size());
 }
 

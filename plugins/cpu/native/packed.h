@@ -11,6 +11,8 @@ namespace tuned {
 // The value is the number of bits for each weight.
 enum class Packing { Int4 = 4, Int5 = 5, Int8 = 8, Float = 32 };
 
+constexpr int64_t kLeastVocabulary = 1 << 15;
+
 struct PackedWeight {
     Packing packing;
     int64_t inputs, outputs;
@@ -19,15 +21,20 @@ struct PackedWeight {
     int64_t padded_inputs() const { return round_up(inputs, kLinearBlock); }
     int64_t steps() const { return packing == Packing::Float ? inputs : padded_inputs() / 4; }
     int64_t panels() const { return ceil_div(outputs, kPanelColumns); }
-    bool is_narrow() const { return packing < Packing::Int8; }
+    int64_t stored_panels() const { return is_split() ? 2 * panels() : panels(); }
+    // A vocabulary keeps the high four bits of each weight apart from the rest, since they alone settle most logits.
+    bool is_split() const { return packing == Packing::Int8 && outputs >= kLeastVocabulary; }
+    bool is_narrow() const { return packing < Packing::Int8 || is_split(); }
     size_t widened_size() const { return steps() * kPanelStep; }
-    size_t panel_size() const { return is_narrow() ? widened_size() / 8 * int(packing) : widened_size(); }
+    size_t panel_size() const {
+        return is_narrow() ? widened_size() / 8 * (is_split() ? 4 : int(packing)) : widened_size();
+    }
     char * panel(int64_t index) const { return data + index * panel_size(); }
-    float * scales() const { return reinterpret_cast<float *>(panel(panels())); }
+    float * scales() const { return reinterpret_cast<float *>(panel(stored_panels())); }
     // What all rows have in common is kept out of the rounding. In a vocabulary, that is most of each row.
     float * centre() const { return scales() + panels() * kPanelColumns; }
     size_t size() const {
-        return panels() * panel_size() + (panels() * kPanelColumns + padded_inputs()) * sizeof(float);
+        return stored_panels() * panel_size() + (panels() * kPanelColumns + padded_inputs()) * sizeof(float);
     }
 
     // Reads the whole matrix from rows of any real ggml type.

@@ -75,6 +75,13 @@ bool add_pad(Jobs & jobs, const ggml_tensor * node) {
     });
 }
 
+bool add_softmax(Jobs & jobs, const ggml_tensor * node) {
+    const float scale = load<float>(node->op_params);
+    return !node->src[1] && !node->src[2] && scale > 0 && for_each_row(jobs, node, [=](int64_t row) {
+        softmax(row_at(node->src[0], row), row_at(node, row), node->ne[0], scale);
+    });
+}
+
 // ggml converts a view one value at a time.
 bool add_halving(Jobs & jobs, const ggml_tensor * node) {
     const ggml_tensor * x = node->src[0];
@@ -98,6 +105,7 @@ bool add_row_op(Jobs & jobs, const ggml_tensor * node) {
         case GGML_OP_UNARY: return add_unary(jobs, node);
         case GGML_OP_SQRT: return add_map(jobs, node, [](Floats x) { return square_root(x); });
         case GGML_OP_CPY: return add_halving(jobs, node);
+        case GGML_OP_SOFT_MAX: return add_softmax(jobs, node);
         case GGML_OP_PAD: return add_pad(jobs, node);
         default: return false;
     }

@@ -17,26 +17,48 @@ INLINE Ints multiply_add(Ints sum, Ints columns, const char * row) {
 }
 INLINE Floats multiply_add(Floats sum, Floats columns, const char * row) { return sum + columns * load<float>(row); }
 
-// With Prefetch, one line is requested at each step, from `ahead` on.
-template <bool Prefetch = false, class V, int Rows>
+struct WholePanel {
+    static constexpr int step = kPanelStep;
+    template <class V>
+    static INLINE V columns(const char * at, int c) {
+        return load<V>(at + c * sizeof(V));
+    }
+};
+
+// The high four bits of each byte, with two vectors in one. The low bits are taken to be in the middle of their range.
+struct HighBitsPanel {
+    static constexpr int step = kPanelStep / 2, low_bits = kLaneLimit == 127 ? 4 : 3;
+    static constexpr uint32_t low_mask = ((1 << low_bits) - 1) * 0x01010101u, mask = 0x0f0f0f0fu << low_bits;
+    template <class V>
+    static INLINE V columns(const char * at, int c) {
+        const Words pair = load<Words>(at + c / 2 * sizeof(V));
+        return V(((c % 2 ? pair >> (4 - low_bits) : pair << low_bits) & mask) | 0x01010101u << (low_bits - 1));
+    }
+};
+
+// With Prefetch, one line is requested at each step, from `ahead` on. A tile of one or two rows is alone on its
+// panel and bound by memory, so it asks for all that lies a little further on.
+template <bool Prefetch = false, class Panel = WholePanel, class V, int Rows>
 INLINE void multiply_tile(V (&sums)[Rows][kTileVectors], const char * panel, const char * rows, int64_t row_stride,
                           int64_t step_stride, int64_t steps, const char * ahead = nullptr) {
-    const char * const end = panel + steps * kPanelStep;
+    const char * const end = panel + steps * Panel::step;
 #pragma GCC unroll 2
     do {
         V columns[kTileVectors];
-        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) columns[c] = load<V>(panel + c * sizeof(V));
+        UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) columns[c] = Panel::template columns<V>(panel, c);
         UNROLLED_FOR (int r = 0; r < Rows; ++r) {
             UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
                 sums[r][c] = multiply_add(sums[r][c], columns[c], rows + r * row_stride);
             }
         }
-        if constexpr (Prefetch) {
+        if constexpr (Prefetch && Rows <= 2) {
+            UNROLLED_FOR (int line = 0; line < Panel::step; line += kCacheLine) __builtin_prefetch(panel + 4096 + line);
+        } else if constexpr (Prefetch) {
             __builtin_prefetch(ahead, 0, 2);
             ahead += kPanelStep / kTileVectors;
         }
         rows += step_stride;
-        panel += kPanelStep;
+        panel += Panel::step;
     } while (panel != end);
 }
 

@@ -187,7 +187,7 @@ class Tensor:
             self.node.copy_from(0, values.node, 1, 0)
             return
         if not isinstance(values, RawTensor):
-            array = np.asarray(values).astype(NUMPY_TYPES[self.dtype], order="C", casting="same_kind", copy=False)
+            array = np.asarray(values).astype(NUMPY_TYPES[self.dtype], "C", "same_kind", copy=False)
             shape, data = array.shape, array
         else:
             shape, data = values.shape, values.astype(self.dtype).bytes
@@ -203,6 +203,9 @@ class Tensor:
         self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node, pieces, self._strides[1])
 
     def numpy(self) -> NDArray[Any]:
+        if (plain := NUMPY_TYPES.get(self.dtype)) is not None:
+            self.node.read(values := np.empty(self.shape, plain))
+            return values
         data = np.empty(self.dtype.size_of(self.shape), np.uint8)
         self.node.read(data)
         return RawTensor(self.dtype, self.shape, data).numpy()

@@ -49,14 +49,14 @@ class TimestampRules:
             earliest, end = progress.latest + progress.is_open, config.encoder_positions + 1
             if progress.is_open:
                 others += zip(scores.text, scores.text_tokens, strict=True)
-                total = max(1 - float(scores.special.sum()), sum(scores.text))
+                total = max(1 - float(np.add.reduce(scores.special)), sum(scores.text))
             if progress.is_open and not progress.after_text:
                 end = earliest
             if progress.after_text or progress.latest >= self.earliest_end:
                 others.append((float(scores.special[0]), config.end))
                 total += others[-1][0]
         times = scores.special[first + earliest : first + end]
-        in_times = float(times.sum())
+        in_times = float(np.add.reduce(times))
         # The model spreads its belief in a timestamp over many neighbouring ones, so they count together.
         if not others or in_times > max(others)[0]:
             best = [int(times.argmax())] if count == 1 else np.argsort(-times, kind="stable")[:count].tolist()
