@@ -19,6 +19,14 @@ def call(*command, **settings):
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **settings).stdout
 
 
+def build_for_arm(project, folder):
+    settings = {"SYSTEM_NAME": "Linux", "SYSTEM_PROCESSOR": "aarch64", "BUILD_TYPE": "Release"}
+    settings |= {"C_COMPILER": "aarch64-linux-gnu-gcc", "CXX_COMPILER": "aarch64-linux-gnu-g++"}
+    flags = [f"-DPython_EXECUTABLE={sys.executable}", *(f"-DCMAKE_{name}={value}" for name, value in settings.items())]
+    call("cmake", "-G", "Ninja", "-S", project, "-B", folder, *flags)
+    call("cmake", "--build", folder)
+
+
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     copy = tmp_path_factory.mktemp("repository")

@@ -74,6 +74,45 @@ def test_weights_are_packed_from_any_type(weight, run, random, dtype):
     assert error(run(lambda x: x.linear(packed), x=x), x @ stored.T) < 2e-6
 
 
+def test_a_vocabulary_is_exact_alone_and_in_a_softmax_for_the_likeliest_tokens(weight, run, random):
+    w, x, bias = random.standard_normal((33001, 128)) / 3, random.standard_normal((7, 128)), np.zeros(33001)
+    bias[::5] = -np.inf
+    packed, hidden = weight(w, "packed-int8"), weight(bias)
+    logits = run(lambda x: x.linear(packed), x=x)
+    assert error(logits, x @ w.T) < 0.018
+    ours, exact = run(lambda x: (x.linear(packed) + hidden).softmax(), x=x), np.exp(logits + bias)
+    best = np.argsort(-exact)[:, :5]
+    ratios = np.take_along_axis(ours, best, 1) / np.take_along_axis(exact / exact.sum(1, keepdims=True), best, 1)
+    np.testing.assert_allclose(ratios / ratios[:, :1], 1, atol=1e-4)
+    np.testing.assert_allclose(ratios, 1, atol=0.08)  # the sum also has the unlikely tokens, which are rough
+    assert not ours[:, ::5].any()
+    np.testing.assert_array_equal(run(lambda x: (x.linear(packed) + hidden).softmax(), x=x[3:4]), ours[3:4])
+
+
+@pytest.mark.parametrize("count", [2, 9, 70, 200])
+def test_a_skewed_product(run, random, count):
+    x, w = random.standard_normal((2, count, 64)), random.standard_normal((2, 2 * count - 1, 64))
+    rows = np.arange(count)[:, None]
+    exact = (x @ w.swapaxes(1, 2))[:, rows, count - 1 - rows + rows.T]
+    assert error(run(lambda x, w: x.linear(w).skew().astype(DType.F16), x=x, w=w), exact) < 1e-3
+
+
+def test_many_more_threads_than_cores_give_the_same_result(teardown, random):
+    (device,) = ggml.list_devices(max(LIBRARIES.values(), key=ggml.score))
+    inputs, results = {"x": random.standard_normal((3, 200, 64))}, []
+
+    def build():
+        x = graph_input("x", (3, 200, 64))
+        for _ in range(30):
+            x = (x + ggml.attention(x, x, x, None, exact=False).swapaxes(0, 1)).normalize(1e-5)
+        return [x]
+
+    for threads in (1, 2, 7, 64):
+        graph = Graph(build, [teardown.own(device.start(threads), "the backend")], teardown)
+        results += [graph.run(inputs)[0].numpy() for _ in range(10)]
+    assert all(np.array_equal(result, results[0]) for result in results)
+
+
 def test_an_outlier_channel_does_not_swamp_the_others(weight, run, random):
     w, x = random.standard_normal((64, 1280)), random.standard_normal((20, 1280))
     w[:, 5], x[:, 5] = 0.01 * w[:, 5], 100

@@ -40,3 +40,10 @@ print(_native.list_devices(max(sys.argv[2:], key=_native.score))[0].description)
     arguments = [Path(ggml._native.__file__).parent, *compiled_files("transcribe_cpu", "backend-*")]
     command = ["qemu-x86_64", "-cpu", processor, sys.executable, "-c", program, *arguments]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.endswith(f"({variant})\n")
+
+
+@pytest.mark.parametrize("variant", RUNNABLE)
+def test_each_variant_conforms(cli, variant):
+    ops = [f"--op={op}" for op in ("mul_mat", "flash_attn_ext", "conv_2d_dw", "soft_max", "silu", "cpy", "model")]
+    done = cli("check", "cpu", "--seed=0", *ops, env={"TRANSCRIBE_CPU_VARIANT": variant})
+    assert done.stdout.endswith("Nothing is wrong.\n"), done.stdout

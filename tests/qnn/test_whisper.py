@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -11,6 +9,7 @@ from safetensors.numpy import load_file, save_file
 from speech_data import ROOT, SAMPLE, error_rate
 from transcribe_qnn import system
 from transcribe_qnn.ops import OPS
+from wheels import build_for_arm
 
 pytestmark = [pytest.mark.packaging, pytest.mark.skipif(system.IS_ARM, reason="the emulator is for x86-64")]
 
@@ -83,12 +82,7 @@ def test_a_library_that_fails_to_load_costs_only_its_device(with_qnn, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-g++"), reason="needs a cross compiler")
-@pytest.mark.parametrize("plugin", ["qnn", "cpu"])
-def test_it_cross_compiles_for_arm64(plugin, tmp_path):
-    settings = {"SYSTEM_NAME": "Linux", "SYSTEM_PROCESSOR": "aarch64", "BUILD_TYPE": "Release"}
-    settings |= {"C_COMPILER": "aarch64-linux-gnu-gcc", "CXX_COMPILER": "aarch64-linux-gnu-g++"}
-    flags = [f"-DPython_EXECUTABLE={sys.executable}", *(f"-DCMAKE_{name}={value}" for name, value in settings.items())]
-    subprocess.run(["cmake", "-G", "Ninja", "-S", ROOT / "plugins" / plugin, "-B", tmp_path, *flags], check=True)
-    subprocess.run(["cmake", "--build", tmp_path], check=True)
+def test_it_cross_compiles_for_arm64(tmp_path):
+    build_for_arm(ROOT / "plugins/qnn", tmp_path)
     (library,) = tmp_path.glob("backend-*.so")
     assert int.from_bytes(library.read_bytes()[18:20], "little") == 183  # ELF's number for AArch64

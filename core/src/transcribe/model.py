@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from transcribe.backends.explanation import explain_runtime
 from transcribe.backends.plan import AUTO, BackendPlan
 from transcribe.backends.plugins import installed_plugins
-from transcribe.backends.policy import GraphPolicy
+from transcribe.backends.policy import EXACT, LOW_MEMORY, GraphPolicy
 from transcribe.backends.stages import Runtime
 from transcribe.backends.threads import choose_threads
 from transcribe.errors import DeviceError, OptionError
@@ -99,12 +99,15 @@ def load(
     device: str | None = None,
     threads: int | None = None,
     weights: str = "auto",
+    exact: bool = False,
+    low_memory: bool = False,
     placement: Mapping[str, str] | None = None,
     explain: bool = False,
     **policy: Any,
 ) -> Model:
     """Loads a model by its short name, hub id, folder or file. `policy` overrides fields of `GraphPolicy`."""
     requested = str(device or os.environ.get("TRANSCRIBE_DEVICE") or AUTO).strip().lower()
+    policy = {**(EXACT if exact else {}), **(LOW_MEMORY if low_memory else {}), **policy}
     runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, placement, explain)
     try:
         file = open_model(model)

@@ -17,10 +17,13 @@ class GraphPolicy:
     self_cache_type: DType
     cross_cache_type: DType
     batch_size: int  # windows that are decoded together, if memory allows
-    pool_padding: bool | None = (
-        False  # of a short window; None is for the models on which that is known to cost nothing
-    )
+    pool_padding: bool | None = False  # of short windows; None is only for models on which it costs nothing
+    graph_bytes: int = 96 << 20  # for the graphs that a stage keeps
 
+
+# What `load` has short names for.
+EXACT = {"pool_padding": False}
+LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20}
 
 WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}

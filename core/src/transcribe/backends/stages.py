@@ -13,7 +13,6 @@ from transcribe.backends.policy import WEIGHT_FIELDS, WEIGHT_TYPES, GraphPolicy
 from transcribe.errors import DeviceError, OptionError
 from transcribe.ggml import Backend, GraphCache, Profile, Routing, Teardown
 
-GRAPH_BYTES = 96 << 20  # for each stage
 MOST_BATCH = 256
 
 
@@ -71,14 +70,14 @@ class Runtime:
         """
         weights, overrides = ("float32", {}) if in_float else (self._weights, self._overrides)
         plan = self._planner.plan(name, shapes_vary)
-        devices = plan.scheduler_list
+        policy, devices = replace(self._policy(name, plan, weights), **overrides), plan.scheduler_list
         profile = Profile({at for at, device in enumerate(devices) if device.compiles}) if self._profiled else None
         backends = [self._backends[device] for device in devices]
         self.stages[name] = Stage(
             name=name,
             plan=plan,
-            policy=replace(self._policy(name, plan, weights), **overrides),
-            graphs=GraphCache(backends, self.teardown, GRAPH_BYTES, self._routing(name, plan), profile),
+            policy=policy,
+            graphs=GraphCache(backends, self.teardown, policy.graph_bytes, self._routing(name, plan), profile),
             teardown=self.teardown,
             backends=self._backends,
             threads=self.threads,

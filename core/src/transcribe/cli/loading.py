@@ -1,5 +1,6 @@
 """The flags that choose a model and its device, for every command that loads one."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,7 +15,19 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
-NAMES = ("model", "device", "placement", "weights", "batch_size", "threads", "explain")
+M_MMAP_THRESHOLD = -3
+
+
+def _return_freed_memory(_context: click.Context, _option: click.Parameter, wanted: bool) -> bool:
+    """glibc learns to keep large blocks once they are freed, unless it is given a fixed size to return them from."""
+    if wanted and "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
+        import ctypes
+
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 << 10)
+    return wanted
+
+
+NAMES = ("model", "device", "placement", "weights", "exact", "low_memory", "batch_size", "threads", "explain")
 FLAGS = (
     click.option(
         "-m", "--model", help=f"A short name, hub id, folder, .gguf or whisper.cpp .bin.  [default: {DEFAULT_MODEL}]"
@@ -29,6 +42,13 @@ FLAGS = (
         help="Put an op, a stage or all on a device, or with WHAT=not:DEVICE keep it off one.",
     ),
     click.option("--weights", help="auto, float32, int8, int5 or int4."),
+    click.option("--exact", is_flag=True, help="Encode all of a short window's padding. It is slower."),
+    click.option(
+        "--low-memory",
+        is_flag=True,
+        callback=_return_freed_memory,
+        help="Use less memory, and more time on long recordings.",
+    ),
     click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory."),
     click.option("--threads", type=int, help="[default: the physical cores]"),
 )

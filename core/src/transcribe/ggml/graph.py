@@ -89,9 +89,9 @@ class GraphCache:
         if graph := self._graphs.pop(key, None):
             self._graphs[key] = graph
             return graph
+        self._trim(0)  # first, so that the old and the new are not in memory together
         graph = self._graphs[key] = self._new(lambda: build(*shape))
-        while len(self._graphs) > 1 and sum(kept.memory for kept in self._graphs.values()) > self._limit:
-            self._graphs.pop(next(iter(self._graphs))).close()
+        self._trim(1)
         return graph
 
     def once(self, build: Build) -> AbstractContextManager[Graph]:
@@ -104,3 +104,7 @@ class GraphCache:
     def clear(self) -> None:
         while self._graphs:
             self._graphs.popitem()[1].close()
+
+    def _trim(self, least: int) -> None:
+        while len(self._graphs) > least and sum(kept.memory for kept in self._graphs.values()) > self._limit:
+            self._graphs.pop(next(iter(self._graphs))).close()

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from transcribe.models.family import SAMPLE_RATE, Samples
 
-FRAMES_AT_ONCE = 500  # keeps the intermediate arrays in the processor's cache
+FRAMES_AT_ONCE = 128  # keeps the intermediate arrays in the processor's cache
 
 
 def mel_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
@@ -22,17 +22,21 @@ def mel_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
 class MelSpectrogram:
     def __init__(self, bands: int, window: NDArray[np.float64], hop: int) -> None:
         self._hop = hop
-        self._window = window.astype(np.float32)
+        self._window = (window * window.size).astype(np.float32)  # undoes the FFT's norm
         filters = mel_filters(bands, window.size)
-        spans = [slice(used[0], used[-1] + 1) for used in map(np.flatnonzero, filters)]
-        self._filters = [(span, weights[span]) for span, weights in zip(spans, filters, strict=True)]
+        owners, self._bins = np.nonzero(filters)
+        self._weights, self._starts = filters[owners, self._bins, None], np.searchsorted(owners, range(bands))
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
         """The power in each band, as (bands, frames), for every whole frame."""
         frames = sliding_window_view(samples, self._window.size)[:: self._hop]
-        power = np.empty((self._window.size // 2 + 1, len(frames)), np.float32)
+        power = np.empty((len(self._starts), len(frames)), np.float32)
         for start in range(0, len(frames), FRAMES_AT_ONCE):
-            spectrum = np.fft.rfft(frames[start : start + FRAMES_AT_ONCE] * self._window)
-            power[:, start : start + FRAMES_AT_ONCE] = (spectrum.real**2 + spectrum.imag**2).T
-        # A matrix product would wake BLAS's threads, which then spin on the cores that the model needs.
-        return np.stack([np.einsum("b,bf->f", weights, power[span]) for span, weights in self._filters])
+            # With its default norm, NumPy converts to float64 and back, which takes several times as long.
+            spectrum = np.fft.rfft(frames[start : start + FRAMES_AT_ONCE] * self._window, norm="forward")
+            bins = np.ascontiguousarray((spectrum.real**2 + spectrum.imag**2).T)
+            # A matrix product would wake BLAS's threads, which then spin on the cores that the model needs.
+            np.add.reduceat(
+                bins[self._bins] * self._weights, self._starts, out=power[:, start : start + FRAMES_AT_ONCE]
+            )
+        return power

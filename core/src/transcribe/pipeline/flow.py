@@ -71,10 +71,11 @@ class Pipeline:
 
     def run(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
         """Yields Opened, then Reached and Segment events, then Ended, for each recording."""
+        batch = self.family.decoder.capacity
         with self.listening(options) as listener:
             items = (item for audio in recordings for item in self._begin(audio, options, listener))
             with closing(items):
-                for event in _in_order(items, self.family.decoder.capacity + SPARE_WINDOWS):
+                for event in _in_order(items, batch + min(batch, SPARE_WINDOWS)):
                     yield event
                     self.worker.check()  # the caller may have forked since
 

@@ -27,11 +27,11 @@ UNIT = CHUNK * FEW_CHUNKS  # samples
 LEVEL_HISTORY = 16 * UNIT
 
 # In seconds:
-STEP = 0.38  # of new audio between passes
-SETTLED = 0.7  # heard after a word before it can be final
-PAUSE = 0.55  # after which all before it is final
+STEP = 0.5  # of new audio between passes
+SETTLED = 0.8  # heard after a word before it can be final
+PAUSE = 1.0  # after which all before it is final
 OVERDUE = 4.0  # heard after a word, by which it is final without agreement
-CONTEXT, LONGEST = 5.0, 13.0  # the audio is cut back to about the first when it has grown to the second
+CONTEXT, LONGEST = 9.0, 14.5  # the audio is cut back to about the first when it has grown to the second
 FORGOTTEN = 5.0  # of silence, after which the audio before it is no help
 
 
@@ -75,10 +75,10 @@ def _updates(pipeline: Pipeline, reader: LiveReader, options: Options) -> Genera
     with pipeline.listening(replace(options, word_timestamps=True)) as listener:
         recent = Recent(listener, pipeline.family.window_seconds, options.vad)
         while (block := reader.take(UNIT, recent.room() // UNIT * UNIT, UNIT)).size:
-            yield from recent.extend(list(finder.push(block, before)))
+            yield from recent.extend(list(finder.push(block, before)), finder.position / SAMPLE_RATE)
             before = np.concatenate([before, block])[-LEVEL_HISTORY:]
             pipeline.worker.check()  # the caller may have forked since
-        yield from recent.extend(list(finder.finish()), ended=True)
+        yield from recent.extend(list(finder.finish()), math.inf)
     if reader.error:
         raise reader.error
 
@@ -92,6 +92,7 @@ class Recent:
         self._chunks: list[Chunk] = []
         self._unheard = 0  # chunks since the last pass
         self._open = False  # whether there is speech that is not final
+        self._last_sound = 0.0
         self._final: list[Heard] = []  # the last few
         self._pending: list[Heard] = []
         self._until = 0.0  # where the final text ends
@@ -99,15 +100,17 @@ class Recent:
     def room(self) -> int:
         return max(UNIT, (self._most - len(self._chunks)) * CHUNK)
 
-    def extend(self, chunks: Sequence[Chunk], *, ended: bool = False) -> Iterator[Update]:
+    def extend(self, chunks: Sequence[Chunk], now: float) -> Iterator[Update]:
+        """`now` can be past the last chunk, since silence is left out."""
         if chunks and self._chunks and not self._open and _start(chunks[0]) - _start(self._chunks[-1]) > FORGOTTEN:
             self._chunks, self._final = [], []
         self._chunks += chunks
         self._unheard += len(chunks)
-        self._open |= any(chunk.is_speech or (not self._vad and chunk.samples.any()) for chunk in chunks)
-        paused = self._vad and not any(chunk.is_speech for chunk in self._chunks[-chunk_at(PAUSE) :])
-        if self._open and (ended or paused or self._unheard >= chunk_at(STEP)):
-            yield from self._pass(ended or paused)
+        if sounds := [chunk for chunk in chunks if chunk.is_speech or (not self._vad and chunk.samples.any())]:
+            self._open, self._last_sound = True, _start(sounds[-1])
+        paused = now - self._last_sound > PAUSE
+        if self._open and (paused or self._unheard >= chunk_at(STEP)):
+            yield from self._pass(paused)
         if len(self._chunks) > min(chunk_at(LONGEST), self._most // 2):
             self._cut()
 

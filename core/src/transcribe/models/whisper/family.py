@@ -24,6 +24,7 @@ from transcribe.options import Options
 
 class Whisper:
     def __init__(self, file: ModelFile, runtime: Runtime) -> None:
+        self._file = file
         self.config = config = WhisperConfig(**file.config)
         self.window_seconds = config.encoder_positions * SECONDS_PER_POSITION
         self._log_mel = LogMel(config.mel_bands, 2 * config.encoder_positions)
@@ -53,6 +54,7 @@ class Whisper:
         return self._log_mel(samples, 2 * (count_positions(heard, whole) if self._pools and not exact else whole))
 
     def encode(self, features: Features) -> Encoding:
+        self._file.gguf.release_pages("decoder.tokens")  # or the rows that were looked up would add up to all of it
         count, whole = len(features) // 2, self.config.encoder_positions
         inputs: dict[str, ArrayLike] = {"mel": features}
         if count < whole:

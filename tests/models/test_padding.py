@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import transcribe
+from parity import decode
+from speech_data import GERMAN, SAMPLE, SPANISH, samples_of
+from transcribe import Options
+from transcribe.models.cache import open_model
+from transcribe.models.whisper.padding import MARGIN, RUN, count_positions, pooling
+
+
+@given(st.integers(1, 1500))
+def test_every_position_is_kept_or_stood_for_once(heard):
+    pooled = pooling(count := count_positions(heard, 1500), 1500)
+    runs = np.exp(pooled.bias.astype(float)).round()
+    assert pooled.kept >= min(heard + MARGIN, 1500)
+    assert (runs.size, runs.sum(), runs.max() <= RUN) == (count, 1500, True)
+    assert pooled.positions[: pooled.kept].tolist() == list(range(pooled.kept))
+    assert (np.diff(pooled.positions) > 0).all()
+
+
+@pytest.mark.parametrize("path", [SAMPLE, GERMAN, SPANISH])
+def test_pooled_padding_stays_near_the_whole_window(open_whisper, path):
+    file, samples = open_model("whisper-base"), samples_of(path)
+    whole, pooled = (open_whisper("float32", file, pool_padding=pools)[0] for pools in (False, True))
+    exact, near = (
+        family.encode(family.features(samples))[-1].numpy()[:, : samples.size // 320] for family in (whole, pooled)
+    )
+    assert 0 < np.linalg.norm(near - exact) / np.linalg.norm(exact) < 0.1
+    assert decode(pooled, samples, Options()).language == decode(whole, samples, Options()).language
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "pools"),
+    [
+        ("base", {}, True),
+        ("base", {"exact": True}, False),
+        ("base", {"weights": "float32"}, False),
+        ("tiny", {}, False),
+    ],
+)
+def test_it_is_the_default_only_where_it_was_measured(name, settings, pools):
+    with transcribe.load(name, device="cpu", **settings) as model:
+        features = model._pipeline.family.features
+        assert (len(features(samples_of(SAMPLE))) < 3000) == pools
+        assert len(features(samples_of(SAMPLE), exact=True)) == len(features(np.zeros(26 * 16000, np.float32))) == 3000
+
+
+def test_low_memory_changes_no_result(base):
+    with transcribe.load("base", device="cpu", low_memory=True) as lean:
+        assert [job.result() for job in lean.transcribe_many([SAMPLE, GERMAN])] == [
+            *map(base.transcribe, [SAMPLE, GERMAN])
+        ]
+        assert len(lean._runtime.stages["encoder"].graphs.graphs()) == lean._pipeline.family.decoder.capacity == 1
