@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -25,14 +26,19 @@ def measure(command: list[object]) -> tuple[float, float]:
 
 
 def write_recording(path: Path, samples: np.ndarray, seconds: float) -> Path:
-    """An MP3 of the samples, repeated up to that length."""
+    """MP3 audio of the samples, repeated up to that length. In an .mkv, it has a small picture beside it."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mp3", rate=RATE, layout="mono", bit_rate=48000)
+        stream.codec_context.options = {"compression_level": "9"}
+        picture = container.add_stream("mpeg4", rate=1, width=160, height=96) if path.suffix == ".mkv" else None
         for start in range(0, int(seconds * RATE), RATE):
             frame = av.AudioFrame.from_ndarray(
                 samples.take(np.arange(start, start + RATE) % samples.size)[None], "flt", "mono"
             )
             frame.sample_rate = RATE
+            frame.pts, frame.time_base = start, Fraction(1, RATE)
             container.mux(stream.encode(frame))
+            if picture:
+                container.mux(picture.encode(av.VideoFrame.from_ndarray(np.full((96, 160, 3), start % 251, np.uint8))))
         container.mux(stream.encode())
     return path

@@ -1,10 +1,17 @@
-"""Times each feature through the library and the command line, as ratios to the defaults in the same run."""
+"""Times every feature through the library, the command line and the server, on a clip and on a long recording.
+
+Each figure is a multiple of real time, and then its time relative to the library's defaults on the same input.
+The command line's includes starting the process and loading the model.
+"""
 
 import argparse
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +19,107 @@ import numpy as np
 import transcribe
 from corpus import read_corpus
 from processes import measure, write_recording
-from signals import RATE
+from serving import serve
+from signals import RATE, pink_noise
 from timing import fastest
 
+CLIP, LONG, VIDEO = 10, 600, 3 * 3600  # seconds
+FILES, CLIENTS = 500, 8
+PROMPT = "A conversation, with names and places."
+
+
+@dataclass(frozen=True)
+class Feature:
+    options: dict = field(default_factory=dict)  # of a transcription
+    loading: dict = field(default_factory=dict)
+    fields: dict | None = field(default_factory=dict)  # of a request; None if the server does not offer it
+
+
 FEATURES = {
-    "defaults": {},
-    "language detection": {"language": None},
-    "word times": {"word_timestamps": True},
-    "a prompt": {"initial_prompt": "A reading from a novel, with names and places."},
-    "five beams": {"beam_size": 5},
+    "defaults": Feature(),
+    "language detection": Feature({"language": None}, fields={"language": ""}),
+    "word times": Feature(
+        {"word_timestamps": True}, fields={"response_format": "verbose_json", "timestamp_granularities": ["word"]}
+    ),
+    "a prompt": Feature({"initial_prompt": PROMPT}, fields={"prompt": PROMPT}),
+    "translation": Feature({"task": "translate"}),
+    "five beams": Feature({"beam_size": 5}, fields=None),
+    "exact": Feature(loading={"exact": True}),
+    "low memory": Feature(loading={"low_memory": True}),
+    "4-bit weights": Feature(loading={"weights": "int4"}),
+    "Parakeet": Feature(loading={"model": "parakeet-v3"}),
 }
+
+
+def flags(settings: dict) -> list[str]:
+    return [
+        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in settings.items() if value
+    ]
+
+
+def time_feature(feature: Feature, inputs: dict[Path, int], loading: dict, language: str) -> tuple[list, float]:
+    """Seconds for each input through each interface, and the command line's peak memory on the last input."""
+    loading, options = loading | feature.loading, {"language": language} | feature.options
+    with transcribe.load(**loading) as model:
+        times = [fastest(lambda p=path: model.transcribe(p, **options), rounds) for path, rounds in inputs.items()]
+    command = [sys.executable, "-m", "transcribe", *flags(loading | options)]
+    processes = [min(measure([*command, path]) for _ in range(rounds)) for path, rounds in inputs.items()]
+    times += [seconds for seconds, _ in processes]
+    if feature.fields is not None:
+        with serve(*flags(loading)) as server:
+            translates = options.get("task") == "translate"
+            create = (server.client().audio.translations if translates else server.client().audio.transcriptions).create
+            fields = {"model": "whisper-1", "extra_body": {"language": language}} | feature.fields
+            fields["extra_body"]["language"] = fields.pop("language", language)
+            times += [fastest(lambda p=path: create(file=p, **fields), rounds) for path, rounds in inputs.items()]
+    return times, processes[-1][1]
+
+
+def time_workloads(speech: np.ndarray, clip: Path, long: Path, loading: dict, language: str) -> None:
+    def show(name: str, audio: float, seconds: float, megabytes: float | None = None) -> None:
+        print(f"| {name} | {audio / seconds:.0f}x | {'' if megabytes is None else round(megabytes)} |", flush=True)
+
+    print("\n| work | times real time | peak MB |")
+    command, scratch = [sys.executable, "-m", "transcribe", *flags(loading), "-l", language], clip.parent
+    (folder := scratch / "folder").mkdir()
+    for number in range(FILES):
+        if number < 20:
+            write_recording(folder / f"{number}.mp3", np.roll(speech, -number * 5 * RATE), 5)
+        else:
+            shutil.copy(folder / f"{number % 20}.mp3", folder / f"{number}.mp3")
+    show(f"a folder of {FILES} files of 5 s", 5 * FILES, *measure([*command, folder, "-o", scratch / "text"]))
+    video = write_recording(scratch / "video.mkv", speech, VIDEO)
+    show("a video of 3 hours, to subtitles", VIDEO, *measure([*command, video, "-o", scratch / "video.srt"]))
+    quiet = np.pad(speech[: CLIP * RATE], (0, 290 * RATE)) + 0.002 * pink_noise(300 * RATE, np.random.default_rng(0))
+    quiet = write_recording(scratch / "quiet.mp3", quiet.astype(np.float32), 3600)
+    show("an hour that is 97% silent", 3600, *measure([*command, quiet]))
+    with transcribe.load(**loading) as model:
+        samples = np.resize(speech, LONG * RATE)
+        show("live, working off a backlog", LONG, fastest(lambda: list(model.stream([samples], language=language)), 1))
+    with serve(*flags(loading)) as server:
+        create = server.client().audio.transcriptions.create
+        for clients in (1, CLIENTS):
+            with ThreadPoolExecutor(clients) as pool:
+                files = [folder / f"{number}.mp3" for number in range(80)]
+                ask = lambda file: create(file=file, model="whisper-1", language=language)  # noqa: E731
+                show(
+                    f"the server, clips from {clients} at once", 5 * 80, fastest(lambda: list(pool.map(ask, files)), 2)
+                )
+    with ThreadPoolExecutor() as pool:
+        show(
+            "four processes at once, in all",
+            4 * LONG,
+            fastest(lambda: list(pool.map(measure, [[*command, long]] * 4)), 1),
+        )
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+        show("beside a program that keeps one core busy", LONG, *measure([*command, long]))
+        rival.kill()
+    for name, arguments in (
+        ("import transcribe", ["-c", "import transcribe"]),
+        ("--help", ["-m", "transcribe", "--help"]),
+    ):
+        print(f"{name}: {1000 * min(measure([sys.executable, *arguments])[0] for _ in range(5)):.0f} ms")
+    print(f"from Ctrl-C to exit: {1000 * seconds_to_stop([*command, str(long)]):.0f} ms")
 
 
 def seconds_to_stop(command: list[str]) -> float:
@@ -34,47 +132,25 @@ def seconds_to_stop(command: list[str]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="in one language")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--language", default="es", help="of the clips to use; for translation, not English")
     parser.add_argument("--model", default="whisper-base")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--features", nargs="*", default=list(FEATURES), choices=FEATURES)
     args = parser.parse_args()
-    clips = read_corpus(args.corpus)
-    language, long = clips[0].language, np.concatenate([clip.samples for clip in clips])
-    seconds = long.size / RATE
-
-    print("| library | one recording | clips, a call each |")
-    with transcribe.load(args.model) as model:
-        baseline = None
-        for name, feature in FEATURES.items():
-            options = {"language": language} | feature
-            times = np.array(
-                [
-                    fastest(lambda o=options: model.transcribe(long, **o), args.rounds),
-                    fastest(lambda o=options: [model.transcribe(clip.samples, **o) for clip in clips], args.rounds),
-                ]
-            )
-            baseline = times if baseline is None else baseline
-            cells = (f"{seconds / t:.0f}x real time ({t / b:.2f})" for t, b in zip(times, baseline, strict=True))
-            print(f"| {name} |", " | ".join(cells), "|", flush=True)
-
-    print("\n| command line, whole process | seconds | peak MB |")
+    speech = np.concatenate([clip.samples for clip in read_corpus(args.corpus) if clip.language == args.language])
+    loading = {"model": args.model, "threads": 2}
     with tempfile.TemporaryDirectory() as scratch:
-        recording = write_recording(Path(scratch, "long.mp3"), long, seconds)
-        command = [sys.executable, "-m", "transcribe", "-m", args.model, "-l", language]
-        shortest = min(clips, key=lambda clip: abs(clip.samples.size - 10 * RATE))
-        for name, arguments in {
-            "--help": ["--help"],
-            "a clip of about 10 s": [shortest.path],
-            f"a folder of {len(clips)} clips": [args.corpus],
-            f"an MP3 of {seconds:.0f} s": [recording],
-            "the same, to every format": [recording, "-f", "all", "-o", scratch],
-            **{f"the same, with {w} weights": [recording, "--weights", w] for w in ("float32", "int5", "int4")},
-            "the same, int4, batch size 1": [recording, "--weights", "int4", "--batch-size", "1"],
-        }.items():
-            wall, megabytes = min(measure([*command, *arguments]) for _ in range(args.rounds))
-            print(f"| {name} | {wall:.2f} | {megabytes:.0f} |", flush=True)
-        print(f"| from Ctrl-C to exit | {seconds_to_stop([*command, str(recording)]):.2f} | |")
+        clip, long = (write_recording(Path(scratch, f"{seconds}.mp3"), speech, seconds) for seconds in (CLIP, LONG))
+        columns = (f"{face}, {size}" for face in ("library", "command", "server") for size in ("10 s", "10 min"))
+        print(f"| {args.model} |", " | ".join(columns), "| peak MB |")
+        baseline = None
+        for name in args.features:
+            times, megabytes = time_feature(FEATURES[name], {clip: 4, long: 1}, loading, args.language)
+            baseline = baseline or times[:2]
+            cells = [f"{(CLIP, LONG)[at % 2] / t:.0f}x ({t / baseline[at % 2]:.2f})" for at, t in enumerate(times)]
+            print(f"| {name} |", " | ".join([*cells, "", ""][:6]), f"| {megabytes:.0f} |", flush=True)
+        time_workloads(speech, clip, long, loading, args.language)
 
 
 if __name__ == "__main__":

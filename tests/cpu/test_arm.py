@@ -54,6 +54,7 @@ def test_a_fused_block(check, weights, rows):
 def test_a_vocabulary(check):
     x, w = normal((3, 128)), normal((32801, 128)) / 2
     check("product", "packed-int8", [x, w], x @ w.T, 0.015)
+    w[:3], w[-3:] = (logit * x / (x * x).sum(1, keepdims=True) for logit in (40, 39.5))  # two tokens that stand out
     check("softmax", "packed-int8", [x, w], reference["soft_max"](x @ w.T), 0.1)
 
 

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from transcribe.models.whisper.vocabulary import Vocabulary
 
 from transcribe import OptionError, Options
 from transcribe.models.family import Request
+from transcribe.models.vocabulary import Vocabulary
 from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import search
-from transcribe.models.whisper.segments import Piece, read_segments, split_words
+from transcribe.models.whisper.segments import read_segments
+from transcribe.models.words import Piece, split_words
 
 END, TIME = 50257, 50364
 

@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from speech_data import SAMPLE, samples_of, silence
 from transcribe.files import compiled_files
-from transcribe.models.vad import CHUNK, CHUNKS_AT_ONCE, VadState, VoiceDetector
+from transcribe.models.vad import CHUNK, MANY_CHUNKS, VadState, VoiceDetector
 
 
 def one_chunk_at_a_time(samples):
@@ -24,7 +24,7 @@ def one_chunk_at_a_time(samples):
 
 
 def test_batches_give_what_single_chunks_give(open_runtime):
-    samples, cut = np.concatenate([silence(1), samples_of(SAMPLE)]), 3 * CHUNK * CHUNKS_AT_ONCE
+    samples, cut = np.concatenate([silence(1), samples_of(SAMPLE)]), 3 * CHUNK * MANY_CHUNKS
     detector, state = VoiceDetector(open_runtime().stage("vad", in_float=True)), VadState()
     probabilities = np.concatenate([detector(samples[:cut], state), detector(samples[cut:], state)])
     np.testing.assert_allclose(probabilities, list(one_chunk_at_a_time(samples)), atol=1e-3)

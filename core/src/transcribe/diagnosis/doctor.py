@@ -109,7 +109,7 @@ def _cache() -> Iterator[Finding]:
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         yield Finding("cache", f"{folder} cannot be written", move)
     else:
-        free = shutil.disk_usage(existing).free
+        _, _, free = shutil.disk_usage(existing)
         yield Finding("cache", f"{folder} has {free / 1e9:.1f} GB free", move if free < LEAST_SPACE else None)
     for path, name in cached_models().items():
         try:

@@ -24,19 +24,16 @@ class MelSpectrogram:
         self._hop = hop
         self._window = (window * window.size).astype(np.float32)  # undoes the FFT's norm
         filters = mel_filters(bands, window.size)
-        owners, self._bins = np.nonzero(filters)
-        self._weights, self._starts = filters[owners, self._bins, None], np.searchsorted(owners, range(bands))
+        spans = [slice(used[0], used[-1] + 1) for used in map(np.flatnonzero, filters)]
+        self._filters = [(span, weights[span]) for span, weights in zip(spans, filters, strict=True)]
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
         """The power in each band, as (bands, frames), for every whole frame."""
         frames = sliding_window_view(samples, self._window.size)[:: self._hop]
-        power = np.empty((len(self._starts), len(frames)), np.float32)
+        power = np.empty((self._window.size // 2 + 1, len(frames)), np.float32)
         for start in range(0, len(frames), FRAMES_AT_ONCE):
             # With its default norm, NumPy converts to float64 and back, which takes several times as long.
             spectrum = np.fft.rfft(frames[start : start + FRAMES_AT_ONCE] * self._window, norm="forward")
-            bins = np.ascontiguousarray((spectrum.real**2 + spectrum.imag**2).T)
-            # A matrix product would wake BLAS's threads, which then spin on the cores that the model needs.
-            np.add.reduceat(
-                bins[self._bins] * self._weights, self._starts, out=power[:, start : start + FRAMES_AT_ONCE]
-            )
-        return power
+            power[:, start : start + FRAMES_AT_ONCE] = (spectrum.real**2 + spectrum.imag**2).T
+        # A matrix product would wake BLAS's threads, which then spin on the cores that the model needs.
+        return np.stack([np.einsum("b,bf->f", weights, power[span]) for span, weights in self._filters])
