@@ -49,7 +49,7 @@ def share_of_times_kept(first: list[transcribe.Result], second: list[transcribe.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path, nargs="+")
-    parser.add_argument("--words", type=Path, help="a corpus with word times, to cut clips of one and four words from")
+    parser.add_argument("--words", type=Path, help="English with word times, to cut clips of one and four words from")
     parser.add_argument("--model", default="whisper-base")
     parser.add_argument("--every", type=int, default=1, help="take every Nth clip")
     args = parser.parse_args()
@@ -57,12 +57,19 @@ def main() -> None:
     sets |= {f"{name}, noisy": noisy(clips, 10) for name, clips in sets.items()}
     if args.words:
         sets |= {"one word": excerpts(args.words, 1), "four words": excerpts(args.words, 4)}
+    languages = {"one word": "en", "four words": "en"}  # they are too short to tell it from
     sets = {name: clips[:: args.every] for name, clips in sets.items()}
     everything, results, seconds = [clip for clips in sets.values() for clip in clips], [], []
     for pooled in (False, True):
         with transcribe.load(args.model, pool_padding=pooled) as model:
             start = time.perf_counter()
-            heard = model.transcribe_many([clip.samples for clip in everything], word_timestamps=True)
+            heard = (
+                job
+                for name, clips in sets.items()
+                for job in model.transcribe_many(
+                    [c.samples for c in clips], word_timestamps=True, language=languages.get(name)
+                )
+            )
             results.append(dict(zip(map(id, everything), (job.result() for job in heard), strict=True)))
             seconds.append(time.perf_counter() - start)
 
@@ -70,7 +77,9 @@ def main() -> None:
     for name, clips in (*sets.items(), ("all", everything)):
         both = [[result[id(clip)] for clip in clips] for result in results]
         errors = ", ".join(f"{error_rate(clips, [r.text for r in side]):.1f}" for side in both)
-        wrong = ", ".join(str(sum(r.language != c.language for r, c in zip(side, clips, strict=True))) for side in both)
+        wrong = ", ".join(
+            str(sum(r.language not in (None, c.language) for r, c in zip(side, clips, strict=True))) for side in both
+        )
         count = sum(len(words(clip.text, clip.language).split()) for clip in clips)
         print(f"| {name} | {count} | {errors} | {wrong} | {share_of_times_kept(*both):.0%} |")
     print(f"pooled is {seconds[0] / seconds[1]:.1f} times as fast")

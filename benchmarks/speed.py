@@ -98,12 +98,16 @@ def time_workloads(speech: np.ndarray, clip: Path, long: Path, loading: dict, la
         show("live, working off a backlog", LONG, fastest(lambda: list(model.stream([samples], language=language)), 1))
     with serve(*flags(loading)) as server:
         create = server.client().audio.transcriptions.create
+
+        def ask(number: int) -> object:
+            return create(file=folder / f"{number}.mp3", model="whisper-1", language=language)
+
         for clients in (1, CLIENTS):
             with ThreadPoolExecutor(clients) as pool:
-                files = [folder / f"{number}.mp3" for number in range(80)]
-                ask = lambda file: create(file=file, model="whisper-1", language=language)  # noqa: E731
                 show(
-                    f"the server, clips from {clients} at once", 5 * 80, fastest(lambda: list(pool.map(ask, files)), 2)
+                    f"the server, clips from {clients} at once",
+                    5 * 80,
+                    fastest(lambda: list(pool.map(ask, range(80))), 2),
                 )
     with ThreadPoolExecutor() as pool:
         show(

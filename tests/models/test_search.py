@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from transcribe import OptionError, Options
 from transcribe.models.family import Request
-from transcribe.models.vocabulary import Vocabulary
 from transcribe.models.whisper.config import WhisperConfig
 from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import search
 from transcribe.models.whisper.segments import read_segments
+from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.models.words import Piece, split_words
 
 END, TIME = 50257, 50364
@@ -92,7 +92,7 @@ def test_timestamps_come_in_order_and_enclose_text_whatever_the_model_says(confi
 
 
 def test_a_character_that_a_timestamp_splits_is_kept(config, tiny_file):
-    vocabulary = Vocabulary(tiny_file)
+    vocabulary = Tokenizer(tiny_file)
     head, *tail = vocabulary.encode("鬱")
     assert tail
     tokens = (TIME, *vocabulary.encode("a"), head, TIME + 50, TIME + 50, *tail, TIME + 100, END)

@@ -1,6 +1,7 @@
 """What is decoded again, with a scripted model."""
 
 from concurrent.futures import Future
+from dataclasses import replace
 
 import numpy as np
 
@@ -92,3 +93,15 @@ def test_a_few_words_stretched_over_a_window_are_decoded_again():
 
 def test_doubtful_text_after_the_end_of_the_audio_is_dropped():
     assert listen(lambda said, _: hypothesis([*said, Segment(24, 24, "9 subscribers", "en", 0.3)]))[0] == "012345"
+
+
+def test_a_doubtful_window_that_took_a_shortcut_is_decoded_again_without_it():
+    def model(probability):
+        def hear(segments, request):
+            last = replace(segments[-1], probability=0.9 if request.exact else probability)
+            return replace(hypothesis([*segments[:-1], last]), approximate=not request.exact)
+
+        return hear
+
+    assert listen(model(0.9)) == ("012345", ["012345"])
+    assert listen(model(0.2)) == ("012345", ["012345"] * 2)

@@ -43,6 +43,7 @@ class Hypothesis:
     silence_probability: float
     complete: bool  # if not, decoding went round in a loop or ran out of room, and was stopped
     tokens: tuple[int, ...]
+    approximate: bool = False  # whether the window took a shortcut
 
 
 class Decoder(Protocol):

@@ -28,6 +28,10 @@ def is_credible(segment: Segment, heard: Hypothesis, window: Window, needs_speec
     return has_words and segment.probability >= LIKELY and heard.silence_probability < SILENT
 
 
+def may_be_spoilt_by_shortcut(heard: Hypothesis) -> bool:
+    return heard.approximate and (not heard.complete or any(s.probability < UNLIKELY for s in heard.segments))
+
+
 def is_sparse(segment: Segment, window: Window) -> bool:
     """Whether a few words have been stretched over much more speech."""
     seconds = window.speech_between(segment.start, segment.end).size * CHUNK_SECONDS

@@ -35,12 +35,20 @@ class Listener:
         self._submit, self._options = submit, options
 
     def begin(
-        self, window: Window, expected: tuple[str, ...] = (), number: int = 1, language: str | None = None
+        self,
+        window: Window,
+        expected: tuple[str, ...] = (),
+        number: int = 1,
+        language: str | None = None,
+        *,
+        exact: bool = False,
     ) -> Attempt:
         options = replace(self._options, language=language) if language else self._options
         speech = window.speech_between(0, window.seconds)
         align = options.word_timestamps or bool(window.joins())
-        request = Request(options, window.seconds, float(speech[-1]) if speech.size else 0, expected, align, number > 1)
+        request = Request(
+            options, window.seconds, float(speech[-1]) if speech.size else 0, expected, align, exact or number > 1
+        )
         return Attempt(window, self._submit(level_phrases(window.samples, window.speech), request), number)
 
     def follow(self, attempt: Attempt, beside: Sequence[Future[Hypothesis]]) -> Task:
@@ -75,6 +83,9 @@ class Listener:
         segments: list[Segment] = []
         for attempt in attempts:
             yield attempt.future
+            if doubts.may_be_spoilt_by_shortcut(heard := attempt.future.result()):
+                attempt = self.begin(attempt.window, language=heard.language, exact=True)
+                yield attempt.future
             window, heard = attempt.window, attempt.future.result()
             kept = [
                 segment for segment in heard.segments if doubts.is_credible(segment, heard, window, self._options.vad)

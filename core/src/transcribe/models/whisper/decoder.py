@@ -124,6 +124,7 @@ class WhisperDecoder:
             silence_probability=found.silence_probability,
             complete=found.complete,
             tokens=beam.tokens,
+            approximate=slot.audio_bias.size < self._config.encoder_positions,
         )
 
     def _run(self, shape: StepShape) -> Sequence[Tensor]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-MARGIN, RUN = 32, 16  # positions
+MARGIN, RUN, LEAST_KEPT = 32, 16, 160  # positions
 MULTIPLE = 24  # of the number of positions, so that few graphs are built
 LARGEST_SHARE = 0.8  # of the whole window; past it there is too little to gain
 
@@ -27,7 +27,7 @@ class Pooling:
 
 def count_positions(heard: int, whole: int) -> int:
     """How many positions a window needs, if its audio takes up `heard`."""
-    kept = heard + MARGIN
+    kept = max(heard + MARGIN, LEAST_KEPT)
     count = -(-(kept + -(-(whole - kept) // RUN)) // MULTIPLE) * MULTIPLE
     return count if count <= LARGEST_SHARE * whole else whole
 
