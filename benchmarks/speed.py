@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -136,6 +137,7 @@ def seconds_to_stop(command: list[str]) -> float:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", DeprecationWarning)  # the client's, about translations
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--language", default="es", help="of the clips to use; for translation, not English")

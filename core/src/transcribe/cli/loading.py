@@ -1,12 +1,12 @@
 """The flags that choose a model and its device, for every command that loads one."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from transcribe.cli import arguments
+from transcribe.cli.allocator import return_freed_memory
 from transcribe.cli.console import say
 from transcribe.models.catalog import DEFAULT_MODEL
 
@@ -14,18 +14,6 @@ if TYPE_CHECKING:
     from transcribe.model import Model
 
 Command = TypeVar("Command", bound=Callable[..., object])
-
-M_MMAP_THRESHOLD = -3
-
-
-def _return_freed_memory(_context: click.Context, _option: click.Parameter, wanted: bool) -> bool:
-    """glibc learns to keep large blocks once they are freed, unless it is given a fixed size to return them from."""
-    if wanted and "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", ()):
-        import ctypes
-
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 << 10)
-    return wanted
-
 
 NAMES = ("model", "device", "placement", "weights", "exact", "low_memory", "batch_size", "threads", "explain")
 FLAGS = (
@@ -46,7 +34,6 @@ FLAGS = (
     click.option(
         "--low-memory",
         is_flag=True,
-        callback=_return_freed_memory,
         help="Use less memory, and more time on long recordings.",
     ),
     click.option("--batch-size", type=int, help="Windows that are decoded together. Fewer need less memory."),
@@ -63,6 +50,8 @@ def options(command: Command) -> Command:
 def split(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments for `load`, and the rest. What was not given is left out, so that the library's default holds."""
     rest = {name: value for name, value in given.items() if value is not None}
+    if rest.get("low_memory"):
+        return_freed_memory(128 << 10)
     return {name: rest.pop(name) for name in NAMES if name in rest}, rest
 
 

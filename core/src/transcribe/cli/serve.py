@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from transcribe.cli import loading
+from transcribe.cli.allocator import return_freed_memory
 from transcribe.cli.console import say
 from transcribe.errors import TranscribeError
 from transcribe.models.catalog import DEFAULT_MODEL
@@ -28,6 +29,7 @@ POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("--max-live", type=click.IntRange(0), default=Settings.max_live, help="WebSocket streams.")
 def serve(**given: Any) -> None:
     """Serve OpenAI's audio API, live audio over a WebSocket, and a page at /."""
+    return_freed_memory(1 << 20)
     load_options, rest = loading.split(given)
     settings = Settings(**rest)
     try:

@@ -29,7 +29,9 @@ def is_credible(segment: Segment, heard: Hypothesis, window: Window, needs_speec
 
 
 def may_be_spoilt_by_shortcut(heard: Hypothesis) -> bool:
-    return heard.approximate and (not heard.complete or any(s.probability < UNLIKELY for s in heard.segments))
+    """A shortcut alters what follows the audio, so its harm shows as a loop, or as unlikely text after the rest."""
+    trails_off = len(heard.segments) > 1 and heard.segments[-1].probability < UNLIKELY
+    return heard.approximate and (not heard.complete or trails_off)
 
 
 def is_sparse(segment: Segment, window: Window) -> bool:

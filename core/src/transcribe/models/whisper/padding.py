@@ -14,8 +14,8 @@ MARGIN, RUN, LEAST_KEPT = 32, 16, 160  # positions
 MULTIPLE = 24  # of the number of positions, so that few graphs are built
 LARGEST_SHARE = 0.8  # of the whole window; past it there is too little to gain
 
-# The models on which benchmarks/padding.py shows no loss. For any other, it has to be asked for.
-MEASURED = {f"openai/whisper-{size}" for size in ("base", "small", "large-v3-turbo")}
+# The models on which benchmarks/padding.py shows no loss. It is not safe to assume: large-v3-turbo mishears languages.
+MEASURED = {f"openai/whisper-{size}" for size in ("base", "small")}
 
 
 @dataclass(frozen=True)
