@@ -5,7 +5,7 @@ import pytest
 from speech_data import ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/usage.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/usage.md", "docs/live.md"])
 def test_the_python_example_runs(python, page):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     done = python("-c", example, cwd=ROOT)

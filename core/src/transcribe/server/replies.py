@@ -23,7 +23,8 @@ def whole_reply(result: Result, asked: Asked) -> Response:
         return PlainTextResponse(f"{result.text}\n")
     body: Json = {"text": result.text, "usage": {"type": "duration", "seconds": math.ceil(result.duration)}}
     if asked.format == "verbose_json":
-        language = NAMES.get(result.language or "", result.language or "unknown").lower()
+        code = "en" if asked.options["task"] == "translate" else result.language or "unknown"
+        language = NAMES.get(code, code).lower()
         body |= {"task": asked.options["task"], "language": language, "duration": result.duration}
         body |= _times(result.segments, 0, asked)
     return JSONResponse(body | _subtitles(result, asked))
