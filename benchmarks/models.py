@@ -33,10 +33,8 @@ def main() -> None:
                 abroad = error_rate(others, [model.transcribe(c.samples, language=c.language).text for c in others])
                 time = fastest(lambda t=texts: t.append(model.transcribe(english.samples, language="en").text), 1)
             _, megabytes = measure([sys.executable, "-m", "transcribe", "-m", name, "-l", "en", recording])
-            print(
-                f"| {name} | {seconds / time:.0f} | {error_rate([english], texts):.1f} | {abroad:.1f} | {megabytes:.0f} |",
-                flush=True,
-            )
+            errors = f"{error_rate([english], texts):.1f} | {abroad:.1f}"
+            print(f"| {name} | {seconds / time:.0f} | {errors} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
