@@ -36,13 +36,15 @@ def run_child(module: str, *arguments: object, limit: float) -> tuple[list[Any],
             status = child.poll()
         finally:
             child.kill()  # and no wait: a process that is stuck in a driver may never die
-        if status is None:
-            ending: str | None = f"hung for {limit:g} s"
-        else:
-            ending = (
-                f"crashed ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})" if status else None
-            )
-        return [json.loads(line) for line in path.read_text().split("\n")[:-1]], ending
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]], _failure(status, limit)
+
+
+def _failure(status: int | None, limit: float) -> str | None:
+    if status is None:
+        return f"hung for {limit:g} s"
+    if status == 0:
+        return None
+    return f"crashed ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
 
 
 def report(value: object) -> None:

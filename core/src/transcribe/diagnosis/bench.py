@@ -100,8 +100,7 @@ def _cases(device: Device) -> Iterator[Case]:
     """Each op at a size that a real model has, and in the types that the device's policy would give it."""
     policy = installed_plugins().ask("transcribe_graph_policy", stage="encoder", primary=device, weights="auto")
     x, row, scores = Operand((ROWS, WIDTH)), Operand((WIDTH,), is_weight=True), Operand((1, TOKENS))
-    weight = Operand((4 * WIDTH, WIDTH), policy.weight_type or DType.F16, is_weight=True)
-    weight = replace(weight, packing=policy.packing)
+    weight = Operand((4 * WIDTH, WIDTH), policy.weight_type or DType.F16, is_weight=True, packing=policy.packing)
     yield from (Case("mul_mat", [weight, Operand((rows, WIDTH))]) for rows in (ROWS, 1))
     for queries, dtype in ((ROWS, policy.key_type), (1, policy.cross_cache_type)):
         pairs = Operand((HEADS, ROWS, 64), dtype)

@@ -6,6 +6,7 @@ import numpy as np
 
 from transcribe.ggml import _native
 from transcribe.ggml.dtypes import RawTensor
+from transcribe.ggml.routing import read_support
 from transcribe.ggml.teardown import Teardown
 from transcribe.ggml.tensor import Tensor, tracing
 
@@ -20,8 +21,9 @@ class FencedGraph:
             self.output = build()
         self._inputs = trace.inputs
         self._scheduler = teardown.own(_native.Scheduler(backends, trace.context, [self.output.node]), "a scheduler")
-        self.ops = [op for op, _, _ in self._scheduler.support()]
-        self.supported = all(bits & 1 for _, _, bits in self._scheduler.support())
+        support = read_support(self._scheduler)
+        self.ops = [node.op for node in support]
+        self.supported = all(0 in node.backends for node in support)
         if self.supported:
             self._memory = Tensor(trace.context.allocate_apart(backends[0], GAP), 1)
             self._scheduler.allocate(dict.fromkeys(self.ops, 1))

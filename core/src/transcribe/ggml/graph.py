@@ -7,7 +7,6 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from transcribe.ggml import _native
-from transcribe.ggml.dtypes import RawTensor
 from transcribe.ggml.profile import Profile
 from transcribe.ggml.routing import Routing, read_support
 from transcribe.ggml.teardown import Teardown
@@ -43,7 +42,10 @@ class Graph:
             scheduler = _native.Scheduler(backends, trace.context, [output.node for output in self._outputs])
             self._scheduler = self._teardown.own(scheduler, "a scheduler")
             support = read_support(scheduler) if routing or profile else []
-            routing.allocate(scheduler, support) if routing else scheduler.allocate({})
+            if routing:
+                routing.allocate(scheduler, support)
+            else:
+                scheduler.allocate({})
         except BaseException:
             self.close()
             raise
@@ -51,7 +53,7 @@ class Graph:
         self._compute = profile.watch(scheduler, support) if profile else scheduler.run
         self.memory = self._scheduler.memory()
 
-    def run(self, inputs: Mapping[str, ArrayLike | RawTensor | Tensor]) -> tuple[Tensor, ...]:
+    def run(self, inputs: Mapping[str, ArrayLike | Tensor]) -> tuple[Tensor, ...]:
         """The outputs hold their values until the next run."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the graph takes {sorted(self._inputs)}, not {sorted(inputs)}")

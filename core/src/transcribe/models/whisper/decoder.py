@@ -1,6 +1,5 @@
 """Runs the searches of several windows as one batch."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,14 +39,6 @@ class StepShape:
     rows: int  # for each slot
     candidates: int = 0  # text tokens to report; with none, the step only fills the cache
     layers: tuple[int, ...] = ()  # whose cross-attention queries to report
-
-
-@functools.lru_cache(maxsize=8)
-def _blind(*shape: int) -> NDArray[np.float16]:
-    """A mask that shows only the first key, since a row that saw nothing would be NaN."""
-    mask = np.full(shape, -np.inf, np.float16)
-    mask[..., 0] = 0
-    return mask
 
 
 class WhisperDecoder:
@@ -134,9 +125,9 @@ class WhisperDecoder:
         grid = (len(shape.slots), 1, shape.rows)
         tokens, positions = np.zeros((2, len(shape.slots), shape.rows), np.int32)
         entries = np.full(grid, self._caches.entries - 1, np.int32)
-        past_mask, audio_mask = (
-            _blind(*grid, n).copy() for n in (self._caches.entries, self._config.encoder_positions)
-        )
+        past_mask = np.full((*grid, self._caches.entries), -np.inf, np.float16)
+        audio_mask = np.full((*grid, self._config.encoder_positions), -np.inf, np.float16)
+        past_mask[..., 0] = audio_mask[..., 0] = 0  # a row that sees nothing would be NaN
         for at, index in enumerate(shape.slots):
             if not (slot := self._slots.get(index)):
                 continue

@@ -64,15 +64,11 @@ class Whisper:
         return self._encoder_stage.graphs.get(self._build, count).run(inputs)
 
     def _build(self, count: int) -> list[Tensor]:
-        x, positions, mask = (
-            self.encoder.stem(graph_input("mel", (2 * count, self.config.mel_bands))),
-            self.encoder.positions,
-            None,
-        )
+        x = self.encoder.stem(graph_input("mel", (2 * count, self.config.mel_bands)))
+        positions, mask = self.encoder.positions, None
         if count < self.config.encoder_positions:
-            x, positions = (
-                t.take(graph_input(name, (count,), DType.I32)) for t, name in ((x, "rows"), (positions, "positions"))
-            )
+            x = x.take(graph_input("rows", (count,), DType.I32))
+            positions = positions.take(graph_input("positions", (count,), DType.I32))
             mask = graph_input("mask", (1, count, count), DType.F16)
         encoded = self.encoder(x + positions, mask)
         return [pairs.astype(self._pair_type).contiguous() for pairs in self.encoder.cross_pairs(encoded)]
