@@ -7,7 +7,7 @@ heard after it, or when the speaker pauses.
 import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import geometric_mean
 from typing import Self
 
 import numpy as np
@@ -145,7 +145,7 @@ class Recent:
             words.append(Word(start, at := max(word.end, start), word.text, word.probability))
         if not words:
             return Update(at, at, "", None, 0.0)
-        probability = math.exp(fmean(math.log(max(word.probability, 1e-30)) for word in words))
+        probability = geometric_mean(max(word.probability, 1e-30) for word in words)
         text = join_text(word.text for word in words)
         return Update(words[0].start, at, text, heard[-1].language, probability, tuple(words), final)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import fmean
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from transcribe.models.family import Hypothesis, Request
@@ -51,5 +51,5 @@ def _ends_segment(word: Word, following: Word) -> bool:
 
 
 def _segment(words: Sequence[Word], language: str | None) -> Segment:
-    probability = math.exp(fmean(math.log(word.probability) for word in words))
+    probability = geometric_mean(word.probability for word in words)
     return Segment(words[0].start, words[-1].end, join_text(w.text for w in words), language, probability, tuple(words))
