@@ -92,11 +92,14 @@ def test_a_model_lives_as_long_as_its_work_and_no_longer():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_after_a_fork_a_model_raises_and_a_new_one_works(python):
     program = f"""
-import os, sys, transcribe
+import gc, os, signal, sys, transcribe
 model = transcribe.load("tiny")
+gc.disable()  # so that the child inherits all the garbage
 model.transcribe({str(SAMPLE)!r})
 if os.fork():
-    sys.exit(os.wait()[1])
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+gc.collect()
 try:
     model.transcribe({str(SAMPLE)!r})
 except transcribe.TranscribeError as error:
@@ -111,17 +114,18 @@ except transcribe.TranscribeError as error:
 @pytest.mark.parametrize("work", ["model.segments(audio)", "model.stream([audio])"])
 def test_work_that_was_under_way_at_a_fork_raises_in_the_child(python, work):
     program = f"""
-import os, sys, numpy, transcribe
+import os, signal, sys, numpy, transcribe
 from signals import read_samples
 model, audio = transcribe.load("tiny"), numpy.tile(read_samples({str(STORY)!r}), 20)
 next(work := {work})
 if os.fork():
-    sys.exit(os.wait()[1])
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
 try:
     list(work)
 except transcribe.TranscribeError as error:
     print(error)"""
-    done = python("-c", program, env={"PYTHONPATH": str(ROOT / "benchmarks")}, timeout=60)
+    done = python("-c", program, env={"PYTHONPATH": str(ROOT / "benchmarks")})
     assert (done.returncode, "does not survive a fork" in done.stdout) == (0, True)
 
 

@@ -4,6 +4,7 @@ import threading
 from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,6 +48,15 @@ def test_formats_under_a_name_that_lies(tmp_path, caplog, name, codec, rate, lay
     path = encode(tmp_path / name, SPEECH, codec=codec, rate=rate, layout=layout).rename(tmp_path / "pipe:0 é.flac")
     assert_holds(read(path))
     assert not caplog.messages
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.flac", "flac"), ("a.wv", "wavpack")])
+def test_decoding_starts_no_threads(tmp_path, name, codec):
+    """A forked child would wait for them for ever when it frees their owner."""
+    path = encode(tmp_path / name, np.tile(SPEECH, 3), codec=codec, rate=44100)
+    before = {thread.id for thread in psutil.Process().threads()}
+    for _ in read_audio(path, Options(), lambda _: None):
+        assert {thread.id for thread in psutil.Process().threads()} <= before
 
 
 def test_file_objects_and_pipes(tmp_path):

@@ -10,6 +10,8 @@ from transcribe.models.family import SAMPLE_RATE
 from transcribe.pipeline.channels import Channels
 
 FRAME = 1 << 14  # samples that are taken from the resampler at once, unless they are wanted promptly
+# With more, FFmpeg starts a pool for each file, and a forked child that frees one waits for ever for its threads.
+FFMPEG_THREADS = 1
 
 
 def resample(pieces: Iterable[Channels], rate: int, *, prompt: bool = False) -> Iterator[Channels]:
@@ -33,7 +35,8 @@ class Resampler:
     def push(self, frame: av.AudioFrame) -> Iterator[Channels]:
         if (format := (frame.sample_rate, frame.format.name, frame.layout.name)) != self._format:
             yield from self.flush()
-            self._format, self._resampler = format, av.AudioResampler("flt", frame.layout, SAMPLE_RATE, self._frame)
+            self._format = format
+            self._resampler = av.AudioResampler("flt", frame.layout, SAMPLE_RATE, self._frame, threads=FFMPEG_THREADS)
         frame.pts = None
         yield from self._convert(frame)
 

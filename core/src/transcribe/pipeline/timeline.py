@@ -10,7 +10,7 @@ from transcribe.errors import AudioError
 from transcribe.models.family import SAMPLE_RATE
 from transcribe.options import SAMPLE_RATES
 from transcribe.pipeline.channels import Channels
-from transcribe.pipeline.resampling import Resampler
+from transcribe.pipeline.resampling import FFMPEG_THREADS, Resampler
 
 SHORTEST_GAP = 0.1  # seconds: a smaller jump in timestamps is only their rounding
 # Gaps are silence, up to this many seconds in all and this many times the audio. A jump past that is a new clock.
@@ -27,6 +27,7 @@ class Timeline:
 
     def decode(self, container: InputContainer, stream: av.AudioStream, skip_until: float) -> Iterator[Channels | int]:
         """Packets before `skip_until` are counted and not decoded, which unlike seeking is exact in every format."""
+        stream.codec_context.thread_count = FFMPEG_THREADS
         try:
             for packet in container.demux(stream):
                 self.partial_packet |= packet.is_corrupt
