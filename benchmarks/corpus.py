@@ -5,7 +5,7 @@ A corpus is a folder with a manifest.tsv that has the columns file, language and
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -51,6 +51,15 @@ def roughened(clips: Sequence[Clip], seed: int = 0) -> list[Clip]:
         noise = pink_noise(paused.size, random) * clip.samples.std() * 10 ** (-15 / 20)
         rough.append(Clip((paused + noise).astype(np.float32), clip.language, clip.text))
     return rough
+
+
+def noisy(clips: list[Clip], decibels: float) -> list[Clip]:
+    random = np.random.default_rng(0)
+    noises = (pink_noise(c.samples.size, random) * c.samples.std() * 10 ** (-decibels / 20) for c in clips)
+    return [
+        replace(clip, samples=(clip.samples + noise).astype(np.float32))
+        for clip, noise in zip(clips, noises, strict=True)
+    ]
 
 
 def words(text: str, language: str) -> str:

@@ -2,26 +2,16 @@
 
 import argparse
 import time
-from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
 
 import transcribe
-from corpus import Clip, error_rate, read_corpus, read_table, words
-from signals import RATE, pink_noise
+from corpus import Clip, error_rate, noisy, read_corpus, read_table, words
+from signals import RATE
 
 NEAR = 0.1  # seconds
-
-
-def noisy(clips: list[Clip], decibels: float) -> list[Clip]:
-    random = np.random.default_rng(0)
-    noises = (pink_noise(c.samples.size, random) * c.samples.std() * 10 ** (-decibels / 20) for c in clips)
-    return [
-        replace(clip, samples=(clip.samples + noise).astype(np.float32))
-        for clip, noise in zip(clips, noises, strict=True)
-    ]
 
 
 def excerpts(folder: Path, count: int) -> list[Clip]:

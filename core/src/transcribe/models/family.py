@@ -40,7 +40,7 @@ class Hypothesis:
     segments: tuple[Segment, ...]
     language: str | None  # None if the model does not say
     language_probabilities: Mapping[str, float]  # empty unless the language was detected
-    silence_probability: float
+    silence_probability: float | None  # None if the model does not say
     complete: bool  # if not, decoding went round in a loop or ran out of room, and was stopped
     tokens: tuple[int, ...]
     approximate: bool = False  # whether the window took a shortcut

@@ -8,6 +8,7 @@ from transcribe.results import Segment
 
 UNLIKELY = 0.37  # for a segment's probability: Whisper's own threshold, a mean log probability of -1
 LIKELY = 0.5
+CERTAIN = 0.85  # for a lone word from a model that cannot say "no speech", and so takes any hum for "Mm-hmm."
 SILENT = 0.6
 CLEAR = 0.9  # the detector's probability
 TRACE, SYLLABLE = 3, 8  # chunks of clear speech
@@ -22,10 +23,13 @@ def is_credible(segment: Segment, heard: Hypothesis, window: Window, needs_speec
     clear = int((under >= CLEAR).sum()) if segment.start < window.seconds else 0
     if clear >= SYLLABLE:
         return True
+    if needs_speech and not any(map(str.isalnum, segment.text)):
+        return False
+    seems_silent = (heard.silence_probability or 0) >= SILENT
     if clear >= TRACE or not needs_speech:
-        return segment.probability >= UNLIKELY or heard.silence_probability < SILENT
-    has_words = any(map(str.isalnum, segment.text))
-    return has_words and segment.probability >= LIKELY and heard.silence_probability < SILENT
+        return segment.probability >= UNLIKELY or not seems_silent
+    is_lone_guess = heard.silence_probability is None and len(segment.words) == 1
+    return segment.probability >= (CERTAIN if is_lone_guess else LIKELY) and not seems_silent
 
 
 def may_be_spoilt_by_shortcut(heard: Hypothesis) -> bool:

@@ -40,7 +40,7 @@ def read_hypothesis(
     words = [timed_word(word, spans, logs) for word in split_words(pieces) if word.text.strip()]
     breaks = [at for at, pair in enumerate(pairwise(words), 1) if _ends_segment(*pair)]
     segments = (_segment(words[first:last], language) for first, last in pairwise([0, *breaks, len(words)]) if words)
-    return Hypothesis(tuple(segments), language, {}, silence_probability=0, complete=True, tokens=tokens)
+    return Hypothesis(tuple(segments), language, {}, silence_probability=None, complete=True, tokens=tokens)
 
 
 def _ends_segment(word: Word, following: Word) -> bool:
