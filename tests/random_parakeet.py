@@ -5,6 +5,7 @@ import json
 import pytest
 
 TOKENS = 60
+LETTERS = "tжλ"
 
 
 def write_parakeet(folder, kind):
@@ -34,9 +35,9 @@ def write_parakeet(folder, kind):
     if not is_ctc:  # transformers does not limit the tokens on one frame, and a random model could stay there for good
         model.joint.head.bias.data[TOKENS + 1] = -2
     model.save_pretrained(folder)
-    vocabulary = {"\N{LOWER ONE EIGHTH BLOCK}" * (token % 2) + f"t{token}": token for token in range(TOKENS)}
+    vocabulary = {"\N{LOWER ONE EIGHTH BLOCK}" * (n % 2) + f"{LETTERS[n % 3]}{n}": n for n in range(TOKENS)}
     (folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": vocabulary}}))
-    (folder / "README.md").write_text("---\nlanguage: [en, de]\n---\n")
+    (folder / "README.md").write_text("---\nlanguage: [en, de, el, ru, kk]\n---\n")
     return model.eval()
 
 

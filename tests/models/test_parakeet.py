@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,12 +13,12 @@ import transformers
 
 import transcribe
 from parity import decode, relative_error
-from random_parakeet import TOKENS
+from random_parakeet import LETTERS, TOKENS
 from signals import RATE
 from speech_data import GERMAN, ROOT, SAMPLE, STORY, samples_of
 from transcribe import ModelError, OptionError, Options
 from transcribe.ggml import OPS, DType
-from transcribe.models.family import Request
+from transcribe.models.family import Request, decode_alone
 from transcribe.models.model_file import ModelFile
 from transcribe.models.parakeet.family import Parakeet
 from transcribe.models.parakeet.segments import Emission, read_hypothesis
@@ -70,13 +71,35 @@ def test_int8_stays_near_transformers(parakeets, open_runtime, kind):
 def test_windows_in_one_batch_get_what_they_get_alone(parakeets, open_runtime, kind):
     family = Parakeet(ModelFile(parakeets[kind][0]), open_runtime())
     clips = [samples_of(GERMAN), samples_of(SAMPLE), samples_of(SAMPLE)[:1], *np.split(samples_of(STORY)[:90000], 2)]
-    alone, together = [decode(family, clip, Options()).tokens for clip in clips], {}
-    slots = [family.decoder.admit(family.encode(family.features(c)), Request(Options(), c.size / RATE)) for c in clips]
+    jobs = [(c, Options(language=code)) for c, code in zip(clips, ["de", None, None, "ru", "el"], strict=True)]
+    alone, together = [decode(family, *job).tokens for job in jobs], {}
+    slots = [family.decoder.admit(family.encode(family.features(c)), Request(o, c.size / RATE)) for c, o in jobs]
     while len(together) < len(slots):
         for slot, hypothesis in family.decoder.step().items():
             together[slot] = hypothesis.tokens
             family.decoder.retire(slot)
     assert [together[slot] for slot in slots] == alone
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("language", "letters"), [(None, LETTERS), ("kk", LETTERS), ("en", "t"), ("ru", "tж"), ("el", "tλ")]
+)
+def test_a_given_language_keeps_to_its_alphabet(parakeets, kind, language, letters):
+    with transcribe.load(parakeets[kind][0]) as model:
+        text = model.transcribe(STORY, language=language).text
+    assert set(filter(str.isalpha, text)) == set(letters)
+
+
+def test_a_token_of_another_alphabet_is_replaced_and_not_dropped(parakeets, open_runtime):
+    family = Parakeet(ModelFile(parakeets["tdt"][0]), open_runtime())
+    frames, emitted = family.encode(family.features(samples_of(SAMPLE)))[0].numpy(), {None: [], "en": []}
+    for language, tokens in emitted.items():
+        for frame in frames:
+            encoding = [SimpleNamespace(numpy=lambda frame=frame: frame[None])]
+            tokens.append(decode_alone(family.decoder, encoding, Request(Options(language=language), 0.08)).tokens[:1])
+    assert emitted[None] != emitted["en"]
+    assert [*map(len, emitted[None])] == [*map(len, emitted["en"])]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -96,7 +119,7 @@ def test_a_folder_goes_through_the_pipeline_with_ops_that_are_checked(parakeets,
         ({"task": "translate"}, "cannot translate"),
         ({"beam_size": 5}, "cannot search with beams"),
         ({"initial_prompt": "Names"}, "cannot take a prompt"),
-        ({"language": "ja"}, "This model knows: de en"),
+        ({"language": "ja"}, "This model knows: de el en"),
     ],
 )
 def test_what_it_cannot_do_is_refused(parakeets, options, cause):

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from transcribe.backends.stages import Stage
 from transcribe.ggml import DType, Tensor, bucket, graph_input
 from transcribe.models.family import Encoding, Hypothesis, Request
-from transcribe.models.layers import Linear, likeliest
+from transcribe.models.layers import Linear
+from transcribe.models.parakeet.alphabets import TokenPicker, alphabet_of
 from transcribe.models.parakeet.config import ParakeetConfig
 from transcribe.models.parakeet.network import Transducer
 from transcribe.models.parakeet.segments import Emission, read_hypothesis
@@ -23,14 +24,16 @@ class Slot:
     request: Request
     frames: NDArray[np.float32]
     memory: NDArray[np.float32]  # the predictor's, from before the last token
+    alphabet: int
     at: int = 0  # the next frame
     symbols: int = 0  # emitted on this frame
     emitted: list[Emission] = field(default_factory=list)
 
 
 class FrameDecoder(ABC):
-    def __init__(self, config: ParakeetConfig, vocabulary: Vocabulary, stage: Stage) -> None:
+    def __init__(self, weights: Weights, config: ParakeetConfig, vocabulary: Vocabulary, stage: Stage) -> None:
         self._config, self._vocabulary, self._graphs = config, vocabulary, stage.graphs
+        self._pick = TokenPicker(weights, vocabulary, config)
         self._slots: dict[int, Slot] = {}
         self.capacity = stage.policy.batch_size
 
@@ -44,7 +47,7 @@ class FrameDecoder(ABC):
     def admit(self, encoding: Encoding, request: Request) -> int:
         index = min(set(range(self.capacity)) - self._slots.keys())
         memory = np.zeros((2 * self._config.predictor_layers, self._config.predictor_width), np.float32)
-        self._slots[index] = Slot(request, encoding[0].numpy(), memory)
+        self._slots[index] = Slot(request, encoding[0].numpy(), memory, alphabet_of(request.options.language))
         return index
 
     def step(self) -> dict[int, Hypothesis]:
@@ -67,7 +70,7 @@ class TdtDecoder(FrameDecoder):
     """Each step gives a token or a blank, and the number of frames to move on by."""
 
     def __init__(self, weights: Weights, config: ParakeetConfig, vocabulary: Vocabulary, stage: Stage) -> None:
-        super().__init__(config, vocabulary, stage)
+        super().__init__(weights, config, vocabulary, stage)
         self._network = Transducer(weights, config)
 
     def _advance(self, slots: list[Slot]) -> None:
@@ -77,10 +80,12 @@ class TdtDecoder(FrameDecoder):
             "tokens": np.array([slot.emitted[-1].token if slot.emitted else config.blank for slot in batch], np.int32),
             "memory": np.stack([slot.memory for slot in batch], axis=1),
             "frames": np.stack([slot.frames[slot.at] for slot in batch]),
+            "alphabets": np.array([slot.alphabet for slot in batch], np.int32),
         }
-        tokens, probabilities, jumps, *memory = (t.numpy() for t in self._graphs.get(self._build, rows).run(inputs))
-        choices = zip(slots, tokens.ravel().tolist(), probabilities.ravel().tolist(), jumps.argmax(1), strict=False)
-        for row, (slot, token, probability, jump) in enumerate(choices):
+        outputs = self._graphs.get(self._build, rows).run(inputs)
+        jumps, *memory = (output.numpy() for output in outputs[3:])
+        choices = zip(slots, self._pick.read(outputs[:3]), jumps.argmax(1), strict=False)
+        for row, (slot, (token, probability), jump) in enumerate(choices):
             frames = config.durations[jump]
             if token != config.blank:
                 slot.emitted.append(Emission(token, slot.at, frames, probability))
@@ -94,7 +99,7 @@ class TdtDecoder(FrameDecoder):
         states = graph_input("memory", (2 * config.predictor_layers, *shape))
         memory = [states[n : n + 1].reshape(*shape) for n in range(states.shape[0])]
         logits, after = self._network(graph_input("tokens", (rows,), DType.I32), memory, graph_input("frames", shape))
-        best = likeliest(logits[:, : config.vocabulary_size].contiguous().softmax(), 1)
+        best = self._pick(logits[:, : config.vocabulary_size].contiguous())
         return [*best, logits[:, config.vocabulary_size :].contiguous(), *after]
 
 
@@ -102,14 +107,15 @@ class CtcDecoder(FrameDecoder):
     """One step labels every frame of every window."""
 
     def __init__(self, weights: Weights, config: ParakeetConfig, vocabulary: Vocabulary, stage: Stage) -> None:
-        super().__init__(config, vocabulary, stage)
+        super().__init__(weights, config, vocabulary, stage)
         self._head = Linear.pointwise(weights, "head", config.width, config.vocabulary_size)
 
     def _advance(self, slots: list[Slot]) -> None:
         frames = np.concatenate([slot.frames for slot in slots])
-        padded = np.pad(frames, ((0, bucket(len(frames)) - len(frames)), (0, 0)))
-        outputs = self._graphs.get(self._build, len(padded)).run({"frames": padded})
-        labels = list(zip(*(output.numpy().ravel().tolist() for output in outputs), strict=True))
+        alphabets = np.concatenate([np.full(len(slot.frames), slot.alphabet, np.int32) for slot in slots])
+        padding = (0, (rows := bucket(len(frames))) - len(frames))
+        inputs = {"frames": np.pad(frames, (padding, (0, 0))), "alphabets": np.pad(alphabets, padding)}
+        labels = self._pick.read(self._graphs.get(self._build, rows).run(inputs))
         for slot in slots:
             own, labels = labels[: len(slot.frames)], labels[len(slot.frames) :]
             for token, run in groupby(own, lambda label: label[0]):
@@ -119,4 +125,4 @@ class CtcDecoder(FrameDecoder):
                 slot.at += len(probabilities)
 
     def _build(self, rows: int) -> list[Tensor]:
-        return [*likeliest(self._head(graph_input("frames", (rows, self._config.width))).softmax(), 1)]
+        return self._pick(self._head(graph_input("frames", (rows, self._config.width))))
