@@ -96,8 +96,8 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def python():
-    """Runs this interpreter in a new process."""
+def python(tiny_file):
+    """Runs this interpreter in a new process. whisper-tiny is fetched first, so no progress bar gets into stderr."""
 
     def python(*arguments, env=None, **settings):
         command = [sys.executable, *map(str, arguments)]

@@ -54,6 +54,7 @@ def test_formats_under_a_name_that_lies(tmp_path, caplog, name, codec, rate, lay
 def test_decoding_starts_no_threads(tmp_path, name, codec):
     """A forked child would wait for them for ever when it frees their owner."""
     path = encode(tmp_path / name, np.tile(SPEECH, 3), codec=codec, rate=44100)
+    read(path)  # NumPy may start its own threads on first use
     before = {thread.id for thread in psutil.Process().threads()}
     for _ in read_audio(path, Options(), lambda _: None):
         assert {thread.id for thread in psutil.Process().threads()} <= before
