@@ -74,3 +74,24 @@ def test_speaking_to_a_server_that_has_a_key(page):
         expect(page.locator("#downloads")).to_contain_text(".vtt")
         assert error_rate(SAMPLE_TEXT, page.inner_text("#transcript")) < 0.2
         expect(page.locator("#player")).to_have_js_property("readyState", 4)
+
+
+def test_a_second_click_during_the_permission_prompt_leaves_no_microphone_on(page, server):
+    page.goto(server.url)
+    page.evaluate("""() => {
+        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+        Object.assign(window, { prompts: [], tracks: [] });
+        navigator.mediaDevices.getUserMedia = async (wanted) => {
+            await new Promise((allow) => prompts.push(allow));
+            const stream = await open(wanted);
+            tracks.push(...stream.getTracks());
+            return stream;
+        };
+    }""")
+    for count in (1, 2):
+        page.click("#speak")
+        page.wait_for_function(f"() => prompts.length === {count}")
+    page.evaluate("() => prompts.forEach((allow) => allow())")
+    expect(page.locator("#speak")).to_have_text("Stop")
+    page.click("#speak")
+    page.wait_for_function("() => tracks.length === 2 && tracks.every((track) => track.readyState === 'ended')")

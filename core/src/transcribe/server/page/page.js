@@ -97,7 +97,9 @@ async function speak() {
   await request("v1/models");  // a WebSocket does not say why it was refused
   if (!navigator.mediaDevices) throw new Error("The browser allows the microphone only on localhost or over HTTPS.");
   const microphone = await navigator.mediaDevices.getUserMedia({ audio: true }), context = new AudioContext();
+  const release = () => { microphone.getTracks().forEach((track) => track.stop()); context.close(); };
   await context.audioWorklet.addModule("recorder.js");
+  if (signal.aborted) return release();  // other work began during the permission prompt
   const recorder = new AudioWorkletNode(context, "recorder", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
   const address = new URL(`v1/audio/live?${new URLSearchParams({ ...fields(), sample_rate: context.sampleRate })}`, location);
   const key = Array.from(new TextEncoder().encode($("key").value), (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -106,8 +108,7 @@ async function speak() {
   const stop = () => {
     if (stopSpeaking !== stop) return;
     stopSpeaking = recorder.port.onmessage = null;
-    microphone.getTracks().forEach((track) => track.stop());
-    context.close();
+    release();
     Object.assign($("speak"), { textContent: "Speak", className: "" });
     if (socket.readyState === WebSocket.OPEN) socket.send("end");
     if (!signal.aborted) play(wav(chunks, context.sampleRate));
