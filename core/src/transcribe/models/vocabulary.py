@@ -19,9 +19,6 @@ class Vocabulary:
             "vocabulary.starts": LazyTensor.of(np.cumsum([0, *map(len, tokens)], dtype=np.int32)),
         }
 
-    def __len__(self) -> int:
-        return len(self._starts) - 1
-
     def decode(self, tokens: Iterable[int]) -> bytes:
         """Not text, because a token can end in the middle of a character."""
         return b"".join(self._bytes[self._starts[token] : self._starts[token + 1]] for token in tokens)

@@ -30,12 +30,12 @@ class TokenPicker:
 
     def __init__(self, weights: Weights, vocabulary: Vocabulary, config: ParakeetConfig) -> None:
         self._blank = config.blank
-        texts = [vocabulary.decode([token]).decode(errors="ignore") for token in range(len(vocabulary))]
+        texts = [vocabulary.decode([token]).decode(errors="ignore") for token in range(config.vocabulary_size)]
         masks = np.zeros((1 + len(FOREIGN), config.vocabulary_size), np.float32)
         masks[:, config.blank] = -np.inf
         for mask, letters in zip(masks[1:], FOREIGN.values(), strict=True):
             is_foreign = re.compile(f"[{letters}]").search
-            mask[[token for token, text in enumerate(texts[: mask.size]) if is_foreign(text)]] = -np.inf
+            mask[[token for token, text in enumerate(texts) if is_foreign(text)]] = -np.inf
         self._masks = weights.constant(RawTensor.of(masks), "get_rows")
 
     def __call__(self, logits: Tensor) -> list[Tensor]:
