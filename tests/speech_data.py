@@ -49,7 +49,8 @@ def encode(path, *tracks, codec, rate=RATE, layout="mono", delay=0, video=False,
     """Writes 16 kHz tracks of shape (samples,) or (samples, channels) with FFmpeg."""
     with av.open(str(path), "w", format=format) as container:
         picture = container.add_stream("mpeg4", rate=5, width=32, height=32) if video else None
-        streams = [container.add_stream(codec, rate=rate, layout=layout) for _ in tracks]
+        settings = {"bit_rate": 64000} if codec == "mp3" else {}  # PyAV 19.2's encoder fails to flush at 128 kb/s
+        streams = [container.add_stream(codec, rate=rate, layout=layout, **settings) for _ in tracks]
         for _ in range(10 if video else 0):
             container.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
         if video:

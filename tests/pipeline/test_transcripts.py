@@ -32,6 +32,13 @@ def spaced_out(pauses):
     return np.concatenate(parts), spans
 
 
+def fix_detector(monkeypatch, probability):
+    def detect(_, block, state):
+        return np.full(-(-block.size // 512), probability)
+
+    monkeypatch.setattr("transcribe.models.vad.VoiceDetector.__call__", detect)
+
+
 def test_no_word_is_dropped_or_doubled_at_a_cut(base):
     result = base.transcribe(np.tile(samples_of(STORY), 4), language="en")
     assert error_rate(" ".join([STORY_TEXT] * 4), result.text) < 0.01
@@ -73,9 +80,7 @@ def test_sound_without_speech_gives_no_text(tiny, sound):
 
 
 def test_a_tune_that_fools_the_detector_gives_no_text(base, monkeypatch):
-    monkeypatch.setattr(
-        "transcribe.models.vad.VoiceDetector.__call__", lambda _, block, state: np.full(-(-block.size // 512), 0.7)
-    )
+    fix_detector(monkeypatch, 0.7)
     assert base.transcribe(music(60)).text == ""
 
 
@@ -135,11 +140,10 @@ def test_a_range_keeps_the_recordings_times(tiny):
     assert result.segments[0].start == pytest.approx(spans[8][0], abs=0.25)
 
 
-def test_without_the_detector_nothing_is_skipped(tiny):
-    samples, _ = spaced_out([3, 3])
-    assert (
-        error_rate(" ".join(text for _, text in story_sentences()[:2]), tiny.transcribe(samples, vad=False).text) == 0
-    )
+def test_without_the_detector_speech_that_it_would_miss_is_kept(tiny, monkeypatch):
+    fix_detector(monkeypatch, 0.0)
+    assert tiny.transcribe(SAMPLE).text == ""
+    assert error_rate(SAMPLE_TEXT, tiny.transcribe(SAMPLE, vad=False).text) == 0
 
 
 def test_results_are_the_same_for_any_run_batch_and_number_of_threads(tiny):
