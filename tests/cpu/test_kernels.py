@@ -113,6 +113,15 @@ def test_many_more_threads_than_cores_give_the_same_result(teardown, random):
     assert all(np.array_equal(result, results[0]) for result in results)
 
 
+@pytest.mark.parametrize(("packing", "limit"), [("int8", 0.02), ("int5", 0.07), ("int4", 0.12)])
+def test_the_largest_levels_all_agreeing_in_sign_do_not_overflow(weight, run, random, packing, limit):
+    """Rotation turns a lone value into a whole block of the largest level."""
+    w, x = np.zeros((64, 256)), np.zeros((12, 256))
+    w[:, 5], x[:, 5] = random.standard_normal(64), random.standard_normal(12)
+    packed = weight(w, f"packed-{packing}")
+    assert error(run(lambda x: x.linear(packed), x=x), x @ w.T) < limit
+
+
 def test_an_outlier_channel_does_not_swamp_the_others(weight, run, random):
     w, x = random.standard_normal((64, 1280)), random.standard_normal((20, 1280))
     w[:, 5], x[:, 5] = 0.01 * w[:, 5], 100

@@ -40,7 +40,9 @@ typedef float Floats __attribute__((vector_size(kLanes * 4)));
 typedef int32_t Ints __attribute__((vector_size(kLanes * 4)));
 typedef uint32_t Words __attribute__((vector_size(kLanes * 4)));
 typedef uint8_t Octets __attribute__((vector_size(kLanes * 4)));
+typedef int8_t SignedOctets __attribute__((vector_size(kLanes * 4)));
 typedef int16_t Shorts __attribute__((vector_size(kLanes * 4)));
+typedef uint16_t WrappingShorts __attribute__((vector_size(kLanes * 4)));
 
 template <class T>
 INLINE T load(const void * from) {
@@ -58,6 +60,26 @@ INLINE Floats splat(float value) { return value - Floats{}; }
 INLINE Ints splat(int32_t value) { return value + Ints{}; }
 INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 INLINE float widen_half(uint16_t bits) { return ggml_table_f32_f16[bits]; }
+
+// The two halves of `dot`, where it is not one instruction. Each 16 bits take two products of bytes.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+INLINE Shorts pair_products(Ints u, Ints s) { return Shorts(_mm256_maddubs_epi16(__m256i(u), __m256i(s))); }
+INLINE Ints add_halves(Shorts x) { return Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi16(1))); }
+#else
+INLINE Shorts pair_products(Ints u, Ints s) {
+    return (Shorts(u) & 255) * (Shorts(Words(s) << 8) >> 8) + (Shorts(u) >> 8) * (Shorts(s) >> 8);
+}
+INLINE Ints add_halves(Shorts x) { return (Ints(x) >> 16) + (Ints(Words(x) << 16) >> 16); }
+#endif
+
+// Hides from the compiler where a value came from, so that it does not regroup the work around it.
+template <class V>
+INLINE V opaque(V x) {
+#if defined(__x86_64__)
+    __asm__ volatile("" : "+x"(x));
+#endif
+    return x;
+}
 
 // dot:           each lane of `sum` gains the products of its four bytes of a panel with its four signed bytes
 // nearest, floor: rounding, for values well inside the range of int32
@@ -81,7 +103,7 @@ INLINE Ints dot(Ints sum, Ints u, Ints s) {
 #if defined(__AVXVNNI__)
     return Ints(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(u), __m256i(s)));
 #else
-    return sum + Ints(_mm256_madd_epi16(_mm256_maddubs_epi16(__m256i(u), __m256i(s)), _mm256_set1_epi16(1)));
+    return sum + add_halves(pair_products(u, s));
 #endif
 }
 INLINE Ints nearest(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
@@ -123,11 +145,7 @@ INLINE void store_bytes(void * p, Ints x) {
 
 typedef int8_t Bytes __attribute__((vector_size(kLanes)));
 
-INLINE Ints dot(Ints sum, Ints u, Ints s) {
-    const Shorts even = (Shorts(u) & 255) * (Shorts(Words(s) << 8) >> 8), odd = (Shorts(u) >> 8) * (Shorts(s) >> 8);
-    const Ints pairs = Ints(even + odd);
-    return sum + (pairs >> 16) + (Ints(Words(pairs) << 16) >> 16);
-}
+INLINE Ints dot(Ints sum, Ints u, Ints s) { return sum + add_halves(pair_products(u, s)); }
 INLINE Ints nearest(Floats x) { return Ints(x + 0x1.8p23f) - Ints(splat(0x1.8p23f)); }
 INLINE Floats floor(Floats x) {
     const Floats rounded = to_floats(nearest(x));

@@ -10,7 +10,7 @@ constexpr int kRefinedPanels = 24;
 constexpr int kTasksForEachThread = 16;
 constexpr int64_t kLeastTask = 1 << 16;  // rows times bytes of weights
 
-// The input in shared memory, normalised. Each row is what the tile broadcasts, and then this.
+// The input in shared memory, normalised. Each row is what the tile broadcasts, any run starts, and then this.
 struct RowNotes : QuantizedRow {
     float with_centre;
 };
@@ -20,7 +20,9 @@ struct Input {
     int64_t stride;
 
     // An odd number of cache lines, so that the rows of a tile fall in different sets.
-    static int64_t stride_for(const PackedWeight & weight) { return round_up(weight.steps() * 4, 128) + kCacheLine; }
+    static int64_t stride_for(const PackedWeight & weight) {
+        return round_up((weight.steps() + kSumsInShorts * weight.steps() / kRunSteps) * 4, 128) + kCacheLine;
+    }
     char * row(int64_t index) const { return rows + index * stride; }
     RowNotes & notes(int64_t index) const { return *reinterpret_cast<RowNotes *>(row(index + 1) - kCacheLine); }
 };
@@ -52,8 +54,9 @@ void prepare(const Linear & op, const Input & input, int64_t row, float * work) 
         x = work;
     }
     const float with_centre = dot_product(x, op.weight->centre(), padded);
-    input.notes(row) = {quantize<kLinearBlock>(x, work, reinterpret_cast<int8_t *>(input.row(row)), padded, 127),
-                        with_centre};
+    int8_t * const levels = reinterpret_cast<int8_t *>(input.row(row));
+    input.notes(row) = {quantize<kLinearBlock>(x, work, levels, padded, 127), with_centre};
+    if (kSumsInShorts) append_run_starts(levels, padded);
 }
 
 // Kept out of line, so that the accumulators have the registers to themselves.
@@ -61,14 +64,17 @@ template <class V, int Rows, class Panel = WholePanel>
 __attribute__((noinline)) void multiply(Floats (*out)[kTileVectors], const Input & input, int64_t row,
                                         const char * panel, const float * scales, int64_t steps, const char * ahead) {
     constexpr bool quantized = std::is_same_v<V, Ints>;
+    // One or two rows are bound by memory, and rough levels may be heavier than the true ones.
+    constexpr bool in_shorts = kSumsInShorts && quantized && Rows > 2 && std::is_same_v<Panel, WholePanel>;
     V sums[Rows][kTileVectors];
     UNROLLED_FOR (int r = 0; r < Rows; ++r) {
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {
-            if constexpr (quantized) sums[r][c] = splat(input.notes(row + r).start);
+            if constexpr (quantized && !in_shorts) sums[r][c] = splat(input.notes(row + r).start);
             else sums[r][c] = V{};
         }
     }
-    multiply_tile<true, Panel>(sums, panel, input.row(row), input.stride, 4, steps, ahead);
+    if constexpr (in_shorts) multiply_short_tile(sums, panel, input.row(row), input.stride, steps, ahead);
+    else multiply_tile<true, Panel>(sums, panel, input.row(row), input.stride, 4, steps, ahead);
     UNROLLED_FOR (int r = 0; r < Rows; ++r) {
         const RowNotes notes = quantized ? input.notes(row + r) : RowNotes{};
         UNROLLED_FOR (int c = 0; c < kTileVectors; ++c) {

@@ -19,6 +19,16 @@ void read_row(const char * row, ggml_type type, float * to, int64_t count) {
     }
 }
 
+// Rotated weights are close to normal, so few rows have a run that is too heavy, and those by little.
+float quantize_int8(const float * values, float * work, int8_t * levels, int64_t count) {
+    for (int limit = kLaneLimit;;) {
+        const float scale = quantize<kLinearBlock>(values, work, levels, count, limit).scale;
+        const int heaviest = kSumsInShorts ? heaviest_run(levels, count) : kRunLimit;
+        if (heaviest <= kRunLimit) return scale;
+        limit = limit * kRunLimit / heaviest;
+    }
+}
+
 // A narrow weight is a level from 0 to 2^bits - 1, which stands for the odd number 2 * level - (2^bits - 1).
 // Rotated weights are close to normal, so a row needs one scale, and the best one clips the tails.
 float quantize_narrow(const float * values, float * work, int8_t * levels, int64_t count, int bits) {
@@ -57,6 +67,7 @@ void narrow(const char * from, size_t size, char * to, int bits) {
 
 template <int Bits>
 void widen_bits(const char * from, char * to, size_t size) {
+    static_assert(2 * kRunSteps * ((1 << Bits) - 1) <= kRunLimit);
     constexpr uint8_t lowest = uint8_t(kLaneOffset - ((1 << Bits) - 1));
     for (const char * end = to + size; to != end; to += 8 * sizeof(Words), from += Bits * sizeof(Words)) {
         UNROLLED_FOR (int i = 0; i < 8; ++i) {
@@ -116,8 +127,7 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
         if (packing == Packing::Float) {
             put_column(to, column, values.data(), inputs);
         } else if (packing == Packing::Int8) {
-            scales()[output] =
-                quantize<kLinearBlock>(values.data(), work.data(), levels.data(), width, kLaneLimit).scale;
+            scales()[output] = quantize_int8(values.data(), work.data(), levels.data(), width);
             put_int8_column(is_split() ? wide.data() : to, column, levels.data(), width);
             if (is_split() && ends_panel) split(wide.data(), wide.size(), to, to + panels() * panel_size());
         } else {

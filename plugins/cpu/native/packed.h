@@ -4,7 +4,7 @@
 #include <ggml.h>
 
 #include "quantize.h"
-#include "tile.h"
+#include "short_tile.h"
 
 namespace tuned {
 
