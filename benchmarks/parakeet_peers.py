@@ -77,6 +77,8 @@ def _export(repository: str, folder: Path) -> None:
     model = _with_linear_convolutions(load_model(repository))
     model.set_attn_implementation("eager")
     config, bands = model.config, model.config.encoder_config.num_mel_bins
+    cpu = torch.cpu.get_capabilities()
+    saturates = cpu["architecture"] == "x86_64" and not (cpu["avx_vnni"] or cpu["avx512_vnni"])  # with 8-bit weights
 
     def encoder(features: torch.Tensor, length: torch.Tensor) -> tuple[torch.Tensor, ...]:
         encoded = model.encoder(features.transpose(1, 2)).last_hidden_state
@@ -100,8 +102,9 @@ def _export(repository: str, folder: Path) -> None:
             output_names=outputs, dynamic_axes={"audio_signal": {2: "time"}}, opset_version=17, dynamo=False,
         )  # fmt: skip
         quantize_dynamic(
-            floats / "model.onnx", folder / f"{name}-model.int8.onnx", ["MatMul", "LSTM"], per_channel=True
-        )
+            floats / "model.onnx", folder / f"{name}-model.int8.onnx", ["MatMul", "LSTM"], per_channel=True,
+            reduce_range=saturates,
+        )  # fmt: skip
         for file in floats.iterdir():
             file.unlink()
     names = transformers.AutoTokenizer.from_pretrained(repository).convert_ids_to_tokens(range(config.blank_token_id))

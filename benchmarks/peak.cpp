@@ -1,4 +1,4 @@
-// The most that two threads of this machine can do with the kernels' dot product, and read from memory.
+// The most that two threads of this machine can do with the kernels' multiplication and addition, and read from memory.
 // c++ -O2 -march=native -std=c++17 -pthread -I plugins/cpu/native benchmarks/peak.cpp -o peak && ./peak
 #include <algorithm>
 #include <chrono>
@@ -6,9 +6,10 @@
 #include <thread>
 #include <vector>
 
-#include "isa.h"
+#include "short_tile.h"
 
 using namespace tuned;
+using Sum = std::conditional_t<kSumsInShorts, WrappingShorts, Ints>;
 
 template <class Work>
 double fastest(Work work) {
@@ -28,11 +29,15 @@ int main() {
     const std::vector<Ints> memory(2 * bytes / sizeof(Ints), splat(1));
     volatile int kept;
     const double arithmetic = fastest([&](int) {
-        Ints sum[sums];
-        UNROLLED_FOR (int i = 0; i < sums; ++i) sum[i] = memory[i];
-        const Ints a = memory[sums], b = memory[sums + 1];
+        Sum sum[sums];
+        UNROLLED_FOR (int i = 0; i < sums; ++i) sum[i] = Sum(memory[i]);
+        Ints a = memory[sums];
+        const Ints b = memory[sums + 1];
         for (int64_t step = 0; step < steps; ++step) {
-            UNROLLED_FOR (int i = 0; i < sums; ++i) sum[i] = dot(sum[i], a, b);
+            UNROLLED_FOR (int i = 0; i < sums; ++i) {
+                if (kSumsInShorts) sum[i] += Sum(pair_products(a = opaque(a), b));
+                else sum[i] = Sum(dot(Ints(sum[i]), a, b));
+            }
         }
         UNROLLED_FOR (int i = 0; i < sums; ++i) kept = sum[i][0];
     });
