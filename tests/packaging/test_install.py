@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tarfile
+import tempfile
 import zipfile
 
 import pytest
@@ -30,7 +31,10 @@ def test_core_alone_says_what_to_install_and_with_the_cpu_wheel_it_transcribes(w
     assert error_rate(SAMPLE_TEXT, environment.run("transcribe", "-m", "tiny", SAMPLE).stdout) == 0
 
 
-def test_a_git_url_installs_without_asking_an_index_for_our_names(repository, new_environment):
+def test_a_git_url_installs_without_asking_an_index_for_our_names(repository, new_environment, monkeypatch):
+    # With the build inside pip's clone, and paths relative to it, ccache knows the sources again in the next run.
+    monkeypatch.setenv("SKBUILD_BUILD_DIR", "build")
+    monkeypatch.setenv("CCACHE_BASEDIR", tempfile.gettempdir())
     environment = new_environment()
     log = environment.pip("install", "-vv", f"git+{repository.as_uri()}")
     assert "versions of pluggy" in log
