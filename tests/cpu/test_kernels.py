@@ -122,6 +122,14 @@ def test_the_largest_levels_all_agreeing_in_sign_do_not_overflow(weight, run, ra
     assert error(run(lambda x: x.linear(packed), x=x), x @ w.T) < limit
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_weight_that_is_not_finite_shows_in_the_result(weight, run, random, bad):
+    w = random.standard_normal((64, 256))
+    w[3, 5] = bad
+    packed = weight(w, "packed-int8")
+    assert not np.isfinite(run(lambda x: x.linear(packed), x=np.ones((4, 256)))[:, 3]).any()
+
+
 def test_an_outlier_channel_does_not_swamp_the_others(weight, run, random):
     w, x = random.standard_normal((64, 1280)), random.standard_normal((20, 1280))
     w[:, 5], x[:, 5] = 0.01 * w[:, 5], 100

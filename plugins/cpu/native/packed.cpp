@@ -24,7 +24,7 @@ float quantize_int8(const float * values, float * work, int8_t * levels, int64_t
     for (int limit = kLaneLimit;;) {
         const float scale = quantize<kLinearBlock>(values, work, levels, count, limit).scale;
         const int heaviest = kSumsInShorts ? heaviest_run(levels, count) : kRunLimit;
-        if (heaviest <= kRunLimit) return scale;
+        if (heaviest <= kRunLimit || limit <= kAlwaysLight) return scale;  // a NaN stays heavy at any limit
         limit = limit * kRunLimit / heaviest;
     }
 }
@@ -67,7 +67,7 @@ void narrow(const char * from, size_t size, char * to, int bits) {
 
 template <int Bits>
 void widen_bits(const char * from, char * to, size_t size) {
-    static_assert(2 * kRunSteps * ((1 << Bits) - 1) <= kRunLimit);
+    static_assert((1 << Bits) - 1 <= kAlwaysLight);
     constexpr uint8_t lowest = uint8_t(kLaneOffset - ((1 << Bits) - 1));
     for (const char * end = to + size; to != end; to += 8 * sizeof(Words), from += Bits * sizeof(Words)) {
         UNROLLED_FOR (int i = 0; i < 8; ++i) {

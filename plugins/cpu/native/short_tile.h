@@ -1,6 +1,5 @@
 // The int8 tile for processors without a dot product, where widening to 32 bits takes as long as multiplying.
-// Products are summed in 16 bits over a run of steps, and widened once. A column's levels are kept small enough for
-// that.
+// Products are summed in 16 bits over a run of steps, and widened once. A column's levels are kept small to fit.
 #pragma once
 
 #include "tile.h"
@@ -9,7 +8,8 @@ namespace tuned {
 
 constexpr bool kSumsInShorts = kLaneLimit == 63;
 constexpr int kRunSteps = 4;
-constexpr int kRunLimit = INT16_MAX / 127;  // for heaviest_run, since a row's levels reach 127
+constexpr int kRunLimit = INT16_MAX / 127;                 // for heaviest_run, since a row's levels reach 127
+constexpr int kAlwaysLight = kRunLimit / (2 * kRunSteps);  // levels up to this cannot exceed it
 
 // Adds up each run's steps in 16 bits, and leaves the two sums in each of its lanes.
 INLINE WrappingShorts sum_runs(Shorts pairs) {
