@@ -10,10 +10,19 @@ ROUNDS, CYCLES = 4, 8  # the first round fills caches, and is not measured
 LEAST_BYTES = 32 << 10  # a cycle; less is lost in the allocator's own movement
 
 
+def _heap_bytes() -> int:
+    """The allocator's own count. A leak that fills holes in the heap shows here long before the process grows."""
+    if not hasattr(psutil, "heap_info"):  # musl keeps none
+        return 0
+    heap = psutil.heap_info()
+    return heap.heap_used + heap.mmap_used
+
+
 def find_leak(cycle: Callable[[], None], device_bytes: Callable[[], int]) -> str | None:
     """Only what grows in every round is a leak. `device_bytes` is the device's memory that is in use."""
     process = psutil.Process()
     gauges: dict[str, tuple[Callable[[], int], float]] = {
+        "bytes of the heap": (_heap_bytes, LEAST_BYTES),
         "bytes of memory": (lambda: process.memory_info().rss, LEAST_BYTES),
         "bytes of address space": (lambda: process.memory_info().vms, LEAST_BYTES),
         "bytes of the device's memory": (device_bytes, LEAST_BYTES),
