@@ -2,8 +2,9 @@
 
 import ctypes
 import ctypes.util
+import mmap
+import platform
 
-import psutil
 import pytest
 
 from transcribe.conformance.lifecycle import CYCLES, ROUNDS, find_leak
@@ -11,11 +12,17 @@ from transcribe.conformance.lifecycle import CYCLES, ROUNDS, find_leak
 BLOCK = 50_000  # bytes; small enough to come from the heap
 
 
-@pytest.mark.skipif(not hasattr(psutil, "heap_info") or psutil.WINDOWS, reason="needs a Unix heap that keeps count")
-def test_a_leak_that_fills_holes_in_the_heap_is_caught():
-    """The process does not grow, since the holes belong to it already."""
+@pytest.fixture
+def libc():
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("is about glibc's heap")
     libc = ctypes.CDLL(ctypes.util.find_library("c"))
     libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+    return libc
+
+
+def test_a_leak_that_fills_holes_in_the_heap_is_caught(libc):
+    """The process does not grow, since the holes belong to it already."""
     blocks = [ctypes.memset(libc.malloc(BLOCK), 1, BLOCK) for _ in range(4 * ROUNDS * CYCLES)]
     for hole in blocks[::2]:
         libc.free(hole)
@@ -26,6 +33,16 @@ def test_a_leak_that_fills_holes_in_the_heap_is_caught():
     assert "bytes of the heap" in str(verdict)
 
 
-def test_a_cache_that_fills_and_then_stays_is_no_leak():
+def test_a_leak_outside_the_heap_is_caught():
+    held = []
+
+    def cycle():
+        held.append(mmap.mmap(-1, 1 << 20))
+        held[-1].write(bytes(1 << 20))
+
+    assert "bytes of memory" in str(find_leak(cycle, lambda: 0))
+
+
+def test_a_cache_that_takes_a_while_to_fill_is_no_leak():
     cache = []
-    assert find_leak(lambda: len(cache) < 2 * CYCLES and cache.append(b"x" * 10**6), lambda: 0) is None
+    assert find_leak(lambda: len(cache) < 40 and cache.append(b"x" * 10**6), lambda: 0) is None
