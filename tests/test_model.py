@@ -2,6 +2,7 @@ import gc
 import multiprocessing
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -47,7 +48,14 @@ def test_segments_arrive_before_the_recording_has_been_read(tiny):
 def test_many_recordings_share_batches_and_fail_alone(tiny, monkeypatch):
     decoder, sizes = tiny._pipeline.family.decoder, []
     step = decoder.step
-    monkeypatch.setattr(decoder, "step", lambda: (sizes.append(len(decoder._slots)), step())[1])
+
+    def counted_step():
+        sizes.append(len(decoder._slots))
+        if max(sizes) == 1:
+            time.sleep(0.1)  # so that the first recording cannot be over before the last is read
+        return step()
+
+    monkeypatch.setattr(decoder, "step", counted_step)
     first, missing, last = tiny.transcribe_many([SAMPLE, "absent.wav", GERMAN])
     assert max(sizes) == 2
     with pytest.raises(AudioError, match=r"absent\.wav"):
