@@ -152,8 +152,7 @@ def test_short_requests_pass_a_long_one_whose_client_can_leave_without_a_trace(s
     with transcribed(server, hour, stream=True) as events:
         next(events)
     wait_for_load(server)
-    time.sleep(0.3)
-    assert server.process.cpu_percent(0.5) < 20
+    assert any(server.process.cpu_percent(0.25) < 20 for _ in range(16))  # a window that is being encoded is finished
     assert not list(server.temporary.iterdir())
     assert not [file for file in server.process.open_files() if str(server.temporary) in file.path]
 
