@@ -1,7 +1,6 @@
 """What counts as a leak."""
 
 import ctypes
-import ctypes.util
 import mmap
 import platform
 
@@ -16,7 +15,7 @@ BLOCK = 50_000  # bytes; small enough to come from the heap
 def libc():
     if platform.libc_ver()[0] != "glibc":
         pytest.skip("is about glibc's heap")
-    libc = ctypes.CDLL(ctypes.util.find_library("c"))
+    libc = ctypes.CDLL(None)
     libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
     return libc
 
