@@ -15,6 +15,9 @@ from transcribe.models.whisper.family import Whisper
 
 pytest_plugins = ["fake_plugins", "random_parakeet", "wheels"]
 
+# The same warnings are errors in the processes that tests start.
+os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning,error::PendingDeprecationWarning,error::FutureWarning"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

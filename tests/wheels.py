@@ -78,7 +78,7 @@ class Environment:
         return call(sys.executable, "-m", "pip", "--python", self.folder / "bin/python", *arguments)
 
     def install(self, name, *folders):
-        self.pip("install", "--no-index", *(f"--find-links={folder}" for folder in folders), name)
+        self.pip("install", "--no-compile", "--no-index", *(f"--find-links={folder}" for folder in folders), name)
 
     def install_with_dependencies(self, wheel, wheelhouse):
         """First gathers a wheelhouse, so that the install itself asks no index."""
@@ -102,8 +102,11 @@ class Environment:
 
 @pytest.fixture(scope="session")
 def new_environment(tmp_path_factory):
-    def new_environment():
-        call(sys.executable, "-m", "venv", "--without-pip", folder := tmp_path_factory.mktemp("env"))
+    def new_environment(python=sys.executable):
+        """A version, such as 3.15, is downloaded if the machine lacks it."""
+        call(
+            sys.executable, "-m", "uv", "venv", "--quiet", "--python", python, folder := tmp_path_factory.mktemp("env")
+        )
         return Environment(folder)
 
     return new_environment

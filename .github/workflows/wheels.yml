@@ -18,13 +18,13 @@ jobs:
         plugin: [cpu, vulkan]
         os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
         include:
-          - { plugin: cpu, os: macos-14 }
+          - { plugin: cpu, os: macos-15 }
           - { plugin: qnn, os: ubuntu-24.04 }
           - { plugin: qnn, os: ubuntu-24.04-arm }
           - { plugin: qnn, os: windows-11-arm }
-          - { plugin: metal, os: macos-14 }
+          - { plugin: metal, os: macos-15 }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/wheel
         with:
           plugin: ${{ matrix.plugin }}
@@ -39,7 +39,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/wheel
         with:
           plugin: cuda

@@ -9,12 +9,12 @@ inputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v7
       with:
-        python-version: "3.12"
+        python-version-file: .python-version
     # An older glslc leaves out the cooperative-matrix and integer-dot shaders that make real GPUs fast.
     - if: runner.os == 'Linux' && inputs.plugin == 'vulkan'
-      uses: mamba-org/setup-micromamba@v2
+      uses: mamba-org/setup-micromamba@v3
       with:
         micromamba-root-path: /tmp/conda
         environment-name: vulkan
@@ -37,7 +37,7 @@ runs:
       run: |
         python -m pip install cibuildwheel
         scripts/release-wheels "$PLUGIN"
-    - uses: actions/upload-artifact@v4
+    - uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.plugin }}-${{ runner.os }}-${{ runner.arch }}
         path: wheelhouse/transcribe_*.whl

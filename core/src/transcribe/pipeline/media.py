@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any, Literal, cast
+from typing import IO, Literal, cast
 
 import av
 from av.container import InputContainer
@@ -23,8 +23,6 @@ from transcribe.pipeline.timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
-# Before version 19, which needs Python 3.12, PyAV raises on metadata that is not UTF-8 unless it is told not to.
-ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 RUN_UP = 2  # seconds that are decoded before the start of a range, for the decoder to settle
 LIVE = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}  # or FFmpeg would read seconds ahead
 
@@ -69,7 +67,7 @@ def has_audio(path: os.PathLike[str]) -> bool:
     try:
         with ExitStack() as stack:
             return bool(stack.enter_context(_open(_seekable(path, stack))).streams.audio)
-    except (AudioError, OSError):
+    except AudioError, OSError:
         return False
 
 
@@ -102,9 +100,7 @@ def _is_part_read(file: IO[bytes]) -> bool:
 def _open(file: IO[bytes], settings: dict[str, str] | None = None) -> InputContainer:
     """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
     try:
-        container = av.open(
-            file, "r", container_options={"protocol_whitelist": "none", **(settings or {})}, **ANY_METADATA
-        )
+        container = av.open(file, "r", container_options={"protocol_whitelist": "none", **(settings or {})})
         return cast(InputContainer, container)
     except av.FFmpegError:
         raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
