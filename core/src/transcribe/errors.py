@@ -1,5 +1,7 @@
 """The errors that we raise. Each message names the cause and, where there is one, the fix."""
 
+from collections.abc import Collection
+
 
 class TranscribeError(Exception):
     """The base of every error that we raise."""
@@ -27,3 +29,15 @@ class PromptError(OptionError):
     def __init__(self, message: str, fitting: str = "") -> None:
         super().__init__(message)
         self.fitting = fitting  # as much of its end as the model takes
+
+
+def suggestion(name: object, known: Collection[str]) -> str:
+    """A question to put after a sentence, if `name` looks like a slip for a known one. Otherwise it is empty."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(name).lower(), known, n=1, cutoff=0.7)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def unknown_choice(kind: str, name: object, known: Collection[str]) -> str:
+    return f"unknown {kind} {name!r}.{suggestion(name, known)} Choose from: {', '.join(known)}"

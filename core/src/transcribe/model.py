@@ -5,6 +5,7 @@ import os
 import pickle
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
 from transcribe.backends.explanation import explain_runtime
@@ -13,7 +14,7 @@ from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.policy import EXACT, LOW_MEMORY, GraphPolicy
 from transcribe.backends.stages import Runtime
 from transcribe.backends.threads import choose_threads
-from transcribe.errors import DeviceError, OptionError
+from transcribe.errors import DeviceError, OptionError, unknown_choice
 from transcribe.models.cache import open_model
 from transcribe.models.catalog import DEFAULT_MODEL
 from transcribe.models.families import load_family
@@ -59,7 +60,7 @@ class Model:
         checked = self._check(options)
         return transcriptions(self._events(recordings, checked), checked)
 
-    def stream(self, audio: "LiveAudio", **options: Any) -> "Stream":
+    def stream(self, audio: LiveAudio, **options: Any) -> Stream:
         """Yields provisional and final text while `audio` arrives: chunks of any size, or a pipe in any format."""
         from transcribe.pipeline.live import Stream
 
@@ -106,6 +107,7 @@ def load(
     **policy: Any,
 ) -> Model:
     """Loads a model by its short name, hub id, folder or file. `policy` overrides fields of `GraphPolicy`."""
+    _check_names(policy)
     requested = str(device or os.environ.get("TRANSCRIBE_DEVICE") or AUTO).strip().lower()
     policy = {**(EXACT if exact else {}), **(LOW_MEMORY if low_memory else {}), **policy}
     runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, placement, explain)
@@ -125,6 +127,16 @@ def load(
     except BaseException:
         runtime.teardown.close()
         raise
+
+
+def _check_names(policy: Mapping[str, Any]) -> None:
+    """A misspelt argument of `load` ends up among the policy's fields."""
+    known = ["model", *(load.__kwdefaults__ or ()), *(field.name for field in fields(GraphPolicy))]
+    for name in policy:
+        if name in (field.name for field in fields(Options)):
+            raise OptionError(f"{name!r} is an option of a transcription. Give it to model.transcribe, not to load.")
+        if name not in known:
+            raise OptionError(unknown_choice("argument", name, known))
 
 
 def _load_once(recipe: bytes) -> Model:

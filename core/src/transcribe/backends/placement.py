@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from transcribe.backends.device import Device
-from transcribe.errors import OptionError
+from transcribe.errors import OptionError, suggestion
 from transcribe.ggml import OPS
 
 STAGES = ("vad", "encoder", "decoder")
@@ -60,8 +60,9 @@ def _parse(target: object, device: object) -> Rule:
     name, place = str(target).strip().lower(), device.strip().lower() if isinstance(device, str) else ""
     stage, dot, op = name.rpartition(".")
     if not (stage in STAGES and op in OPS if dot else name in (*OPS, *STAGES, ALL)):
+        targets = (*OPS, *STAGES, ALL, *(f"{stage}.{op}" for stage in STAGES for op in OPS))
         raise OptionError(
-            f"cannot place {target!r}. Name an op, a stage, STAGE.OP or {ALL}.\n"
+            f"cannot place {target!r}.{suggestion(name, targets)} Name an op, a stage, STAGE.OP or {ALL}.\n"
             f"Stages: {', '.join(STAGES)}\nOps: {', '.join(OPS)}"
         )
     if not place.removeprefix(NOT):

@@ -8,7 +8,7 @@ from transcribe.backends.device import BackendKind, Device
 from transcribe.backends.install_hints import INSTALL_COMMANDS, install_hint
 from transcribe.backends.placement import Placement, Rule
 from transcribe.backends.plugins import Plugins
-from transcribe.errors import DeviceError
+from transcribe.errors import DeviceError, suggestion
 from transcribe.ggml import OPS
 
 logger = logging.getLogger(__name__)
@@ -204,7 +204,9 @@ def find_named(
         matches = sorted(own if ranked is None else ranked, key=lambda device: not device.usable)
     if not own:
         listed = ", ".join(installed) or "none"
-        raise _unavailable(name, f"no plugin provides it.\nInstalled: {listed}. {install_hint(plugin)}")
+        known = {*installed, *INSTALL_COMMANDS, AUTO, CPU_AND_ACCELERATORS}
+        meant = "" if plugin in known else suggestion(plugin, known)
+        raise _unavailable(name, f"no plugin provides it.{meant}\nInstalled: {listed}. {install_hint(plugin)}")
     if not matches:
         raise _unavailable(name, f"name one of {', '.join(map(str, own))}.")
     if matches[0].reason:

@@ -10,7 +10,7 @@ from transcribe.backends.placement import Placement
 from transcribe.backends.plan import BackendPlan, Planner, plugins_needed
 from transcribe.backends.plugins import Plugins
 from transcribe.backends.policy import WEIGHT_FIELDS, WEIGHT_TYPES, GraphPolicy
-from transcribe.errors import DeviceError, OptionError
+from transcribe.errors import DeviceError, OptionError, unknown_choice
 from transcribe.ggml import Backend, GraphCache, Profile, Routing, Teardown
 
 MOST_BATCH = 256
@@ -121,11 +121,9 @@ class Runtime:
 
 def _check_choices(weights: str, overrides: Mapping[str, Any]) -> None:
     if weights not in WEIGHT_TYPES:
-        raise OptionError(f"unknown weights {weights!r}. Choose from: {', '.join(WEIGHT_TYPES)}")
+        raise OptionError(unknown_choice("weights", weights, WEIGHT_TYPES))
     types: dict[str, Any] = {field.name: field.type for field in fields(GraphPolicy)}
     for name, value in overrides.items():
-        if name not in types:
-            raise OptionError(f"unknown policy {name!r}. Choose from: {', '.join(types)}")
         if not isinstance(value, types[name]):
             raise OptionError(f"policy {name} cannot be {value!r}")
     if not 1 <= overrides.get("batch_size", 1) <= MOST_BATCH:

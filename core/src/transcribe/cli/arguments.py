@@ -4,6 +4,7 @@ import re
 
 import click
 
+from transcribe.errors import unknown_choice
 from transcribe.formats import FORMATS
 
 
@@ -24,7 +25,7 @@ def heads(text: str) -> int | list[tuple[int, ...]]:
 def formats(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     names = [name.strip().lower() for value in values for name in value.split(",")]
     if unknown := [name for name in names if name not in (*FORMATS, "all")]:
-        raise click.BadParameter(f"unknown format {unknown[0]!r}. Choose from: {', '.join(FORMATS)}, all")
+        raise click.BadParameter(unknown_choice("format", unknown[0], (*FORMATS, "all")))
     return list(FORMATS if "all" in names else dict.fromkeys(names))
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import click
 
 from transcribe.cli.console import emit, report_error, say
-from transcribe.errors import DeviceError, OptionError
+from transcribe.errors import DeviceError, OptionError, unknown_choice
 from transcribe.models.catalog import DEFAULT_MODEL
 from transcribe.tables import table
 
@@ -27,7 +27,7 @@ def bench(
     from transcribe.ggml import OPS
 
     if unknown := [op for op in ops if op.lower() not in OPS]:
-        raise OptionError(f"unknown op {unknown[0]!r}. Choose from: {', '.join(OPS)}")
+        raise OptionError(unknown_choice("op", unknown[0], OPS))
     timings: list[Timing] = []
     threads, status = choose_threads(threads), 0
     for chosen in devices_to_time(device):

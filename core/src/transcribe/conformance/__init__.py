@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from transcribe.errors import DeviceError, OptionError
+from transcribe.errors import DeviceError, OptionError, unknown_choice
 
 PASSED, DECLINED = "passed", "declined"
 LIFECYCLE, MODEL = "lifecycle", "model"
@@ -51,7 +51,7 @@ def run_check(device: str, check: str, seed: int = 0, limit: float = TIME_LIMIT)
     from transcribe.backends.child import run_child
 
     if check not in all_checks():
-        raise OptionError(f"unknown check {check!r}. Choose from: {', '.join(all_checks())}")
+        raise OptionError(unknown_choice("check", check, all_checks()))
     reports, ending = run_child(_EXAMINER, device, check, seed, limit=limit)
     if ending or len(reports) % 2:
         reports += [*[check] * (1 - len(reports) % 2), f"it {ending or 'exited'}"]
