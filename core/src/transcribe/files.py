@@ -3,8 +3,10 @@
 import importlib
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -27,13 +29,37 @@ def cmake_folder() -> Path:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yields a path to write, which becomes `target` if the block succeeds."""
+def replacing(target: Path, *, like: Path | None = None) -> Iterator[Path]:
+    """Yields a path to write, which becomes `target` if the block succeeds.
+
+    It gets the owner and the permissions of the file that it replaces, or of `like`.
+    """
     draft = target.with_name(f".{secrets.token_hex(6)}.part")
+    earlier = next((path for path in (like, target) if path and os.path.isfile(path)), None)
     try:
+        if earlier:
+            draft.touch(0o600)  # whoever opened it now could go on reading it after its mode has changed
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
+        if earlier:
+            with suppress(FileNotFoundError):  # another process has removed it since
+                _copy_access(earlier, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_access(source: Path, draft: Path) -> None:
+    wanted, own = source.stat(), draft.stat()
+    # Only root can give a file away, and FAT and some network file systems refuse all of this.
+    if own.st_gid != wanted.st_gid:
+        with suppress(OSError):
+            os.chown(draft, -1, wanted.st_gid)
+    with suppress(OSError):
+        shutil.copystat(source, draft)  # the mode and the access control list, but also the times
+        os.utime(draft)
+        if draft.stat().st_gid != wanted.st_gid:
+            draft.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG)
+        if own.st_uid != wanted.st_uid:
+            os.chown(draft, wanted.st_uid, -1)
