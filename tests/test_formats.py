@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from transcribe import Result, Segment, Word, format_result
 from transcribe.cues import width
+from transcribe.options import CueLayout
 from transcribe.results import join_text
+from transcribe.word_cues import format_laid_out
 
 TIME = r"(\d\d+):(\d\d):(\d\d)[,.](\d{3})"
 
@@ -103,3 +105,16 @@ def test_a_spreadsheet_never_sees_a_formula(text):
 
 def test_scripts_without_spaces_are_joined_without_them():
     assert join_text(["今日は。", "晴れ", "OK", "fine"]) == "今日は。晴れ OK fine"
+
+
+@pytest.mark.parametrize(("format", "escaped"), [("srt", "<\u2060b>x"), ("vtt", "&lt;b&gt;x")])
+def test_only_the_highlight_is_markup(format, escaped):
+    result = result_of(spoken("<b>x so so"))
+    shown = re.findall(r"--> \S+\n(.+)", format_laid_out(result, format, CueLayout(highlight_words=True)))
+    assert shown == [f"<u>{escaped}</u> so so", f"{escaped} <u>so</u> so", f"{escaped} so <u>so</u>"]
+
+
+def test_a_segment_without_word_times_is_not_left_out_of_a_layout():
+    result = result_of(Segment(0, 2, "No times.", "en", 1), spoken("One two", start=3))
+    cues = format_laid_out(result, "srt", CueLayout(max_words_per_line=1))
+    assert re.findall(r"--> \S+\n(.+)", cues) == ["No times.", "One", "two"]

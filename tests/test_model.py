@@ -173,6 +173,8 @@ def test_callers_take_turns_and_keep_their_own_order(arrivals):
         ({"initial_prompt": "word " * 300}, "too long"),
         ({"initial_prompt": "x" * 10**7}, "too long"),
         ({"patience": 0.5}, "unknown option 'patience'"),
+        ({"langauge": "de"}, "Did you mean 'language'"),
+        ({"task": "translation"}, "Did you mean 'translate'"),
         ({"temperature": float("nan")}, "from 0 to 1"),
         ({"temperature": 0.5, "beam_size": 2}, "cannot be used with beams"),
     ],
@@ -180,6 +182,15 @@ def test_callers_take_turns_and_keep_their_own_order(arrivals):
 def test_wrong_options(tiny, options, cause):
     with pytest.raises(OptionError, match=cause):
         tiny.transcribe(SAMPLE, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("threds", "Did you mean 'threads'"), ("batchsize", "Did you mean 'batch_size'"), ("vad", "to model.transcribe")],
+)
+def test_a_wrong_argument_of_load_gets_a_hint(name, hint):
+    with pytest.raises(OptionError, match=hint):
+        transcribe.load(**{name: 2})
 
 
 @pytest.mark.parametrize("spelling", ["de", "DE", "German", " german ", "de-AT", "de_CH"])

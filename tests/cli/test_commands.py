@@ -9,11 +9,13 @@ import struct
 import subprocess
 import sys
 import termios
+from functools import partial
 
 import numpy as np
 import pytest
+from websockets.sync.client import connect
 
-from speech_data import GERMAN, SAMPLE, SAMPLE_TEXT, STORY, encode, error_rate, samples_of
+from speech_data import GERMAN, SAMPLE, SAMPLE_TEXT, STORY, encode, error_rate, pcm, samples_of
 
 
 @pytest.fixture
@@ -120,26 +122,52 @@ def test_a_failure_is_one_message_with_its_cause(run, tmp_path, arguments, cause
     assert len(done.stderr.splitlines()) <= 2
 
 
-def test_ctrl_c_on_a_terminal_keeps_what_was_done(tmp_path, tiny_file):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_closed_terminal_keeps_what_was_done(tmp_path, tiny_file, number):
     encode(tmp_path / "long.wav", np.tile(samples_of(STORY), 60), codec="pcm_u8")
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     process = subprocess.Popen(
-        [sys.executable, "-m", "transcribe", "-m", "tiny", "long.wav", "-o", "long.srt"],
+        [sys.executable, "-m", "transcribe", "-m", "tiny", "long.wav", "-o", ".", "-f", "srt,vtt"],
         cwd=tmp_path,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # a background shell or nohup ignores it
     )
     os.close(terminal)
     shown = b""
     while not any(b" %d%%|" % percent in shown for percent in range(5, 50)):
         shown += os.read(screen, 4096)
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 130
+    process.send_signal(number)
+    if number == signal.SIGHUP:
+        os.close(screen)
+    assert process.wait() == 128 + number
     assert b"Using cpu" in shown
     assert b" left" in shown
-    assert files_in(tmp_path) == ["long.partial.srt", "long.wav"]
+    assert files_in(tmp_path) == ["long.partial.srt", "long.partial.vtt", "long.wav"]
     assert "chickens" in (tmp_path / "long.partial.srt").read_text()
+
+
+def test_sigterm_makes_live_text_final(tiny_file):
+    command = [sys.executable, "-m", "transcribe", "live", "-m", "tiny", "-f", "json", "--raw"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(pcm(samples_of(SAMPLE)[:32000]))
+        process.stdin.flush()
+        while not json.loads(process.stdout.readline())["text"]:
+            pass
+        process.terminate()
+        finals = [update for update in map(json.loads, process.stdout) if update["final"]]
+        assert (process.wait(), bool(finals)) == (0, True)
+
+
+def test_sighup_stops_the_server_in_good_order(tiny_file):
+    command = [sys.executable, "-m", "transcribe", "serve", "-m", "tiny", "--port", "0"]
+    restore = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=restore) as process:
+        address = next(line for line in process.stderr if line.startswith("Serving")).split()[-1]
+        with connect(f"{address.replace('http', 'ws')}/v1/audio/live", proxy=None) as live:
+            process.send_signal(signal.SIGHUP)
+            assert json.loads(list(live)[-1]) == {"type": "done"}
+        assert process.stderr.read() == ""
 
 
 def test_models_are_fetched_listed_and_removed(cli, empty_cache):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, Self
 
-from transcribe.errors import OptionError
+from transcribe.cues import LINE_WIDTH
+from transcribe.errors import OptionError, unknown_choice
 from transcribe.languages import language_code
 
 TASKS = ("transcribe", "translate")
@@ -39,7 +40,7 @@ class Options:
         if self.language is not None:
             object.__setattr__(self, "language", language_code(self.language))
         if self.task not in TASKS:
-            raise OptionError(f"unknown task {self.task!r}. Choose from: {', '.join(TASKS)}")
+            raise OptionError(unknown_choice("task", self.task, TASKS))
         if not isinstance(self.initial_prompt, str | None):
             raise OptionError(f"initial_prompt must be text, not {self.initial_prompt!r}")
         for name, allowed in WHOLE_NUMBERS.items():
@@ -52,16 +53,27 @@ class Options:
         if not isinstance(self.temperature, Real) or not 0 <= self.temperature <= 1:
             raise OptionError(f"temperature must be from 0 to 1, not {self.temperature!r}")
         if self.temperature and self.beam_size > 1:
-            raise OptionError("a temperature above 0 samples one sequence, so it cannot be used with beams")
-        times: list[object] = [self.start, *([] if self.end is None else [self.end])]
-        if not all(isinstance(time, Real) and math.isfinite(time) for time in times) or self.start < 0:
-            raise OptionError("start and end must be numbers of seconds, from 0 up")
+            raise OptionError("temperature must be 0 if beam_size is above 1: sampling cannot be used with beams")
+        for name in ("start",) if self.end is None else ("start", "end"):
+            time = getattr(self, name)
+            if not isinstance(time, Real) or not math.isfinite(time) or time < 0:
+                raise OptionError(f"{name} must be a number of seconds, from 0 up, not {time!r}")
         if self.end is not None and self.end <= self.start:
-            raise OptionError(f"the end ({self.end:g} s) must come after the start ({self.start:g} s)")
+            raise OptionError(f"end must come after the start at {self.start:g} s, and not at {self.end:g} s")
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
         known = [field.name for field in fields(cls)]
         if unknown := keywords.keys() - known:
-            raise OptionError(f"unknown option {min(unknown)!r}. Choose from: {', '.join(known)}")
+            raise OptionError(unknown_choice("option", min(unknown), known))
         return cls(**keywords)
+
+
+@dataclass(frozen=True)
+class CueLayout:
+    """The shape of subtitles. Named as in openai/whisper, where `max_words_per_line` also limits the whole cue."""
+
+    max_line_width: int = LINE_WIDTH
+    max_line_count: int = 2
+    max_words_per_line: int | None = None
+    highlight_words: bool = False

@@ -2,28 +2,35 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import Any
 
+from transcribe.cli import interrupts
 from transcribe.cli.console import Progress, emit, report_error, say
 from transcribe.cli.inputs import STDIN, Input
 from transcribe.cli.loading import announce_devices
-from transcribe.cli.outputs import Targets, write_output
+from transcribe.cli.origins import Flags, Origin
+from transcribe.cli.outputs import Targets, Work, is_stream, write_output
 from transcribe.errors import AudioError, TranscribeError
-from transcribe.formats import format_result, text_line
+from transcribe.formats import SUBTITLES, format_result, text_line
 from transcribe.model import load
+from transcribe.options import CueLayout
 from transcribe.pipeline.transcription import Transcription
 from transcribe.results import Result
+from transcribe.word_cues import format_laid_out
 
 
 @dataclass(frozen=True)
 class Batch:
-    work: Sequence[tuple[Input, Targets]]
+    work: Work
     stdout_format: str
     labelled: bool  # whether results on stdout say which input they are for
     show_words: bool
+    layout: CueLayout | None
+    flags: Mapping[str, Flags]  # by format
 
     def run(self, load_options: Mapping[str, Any], options: Mapping[str, Any]) -> bool:
         """Returns whether every input succeeded."""
@@ -44,6 +51,7 @@ class Batch:
     def _deliver(self, transcription: Transcription, item: Input, targets: Targets) -> bool:
         """What was done is kept, whatever stops the rest."""
         streaming, finished = not targets and self.stdout_format == "txt", False
+        may_block = not targets or any(map(is_stream, targets.values()))
         try:
             if streaming and self.labelled:
                 emit(f"==> {item.name} <==\n")
@@ -54,8 +62,10 @@ class Batch:
         except AudioError as error:
             report_error(error)
         finally:
-            result = transcription.so_far()
-            stored = streaming or ((finished or bool(result.segments)) and self._store(result, item, targets, finished))
+            with nullcontext() if may_block else interrupts.postponed():
+                result = transcription.so_far()
+                worth_keeping = finished or bool(result.segments)
+                stored = streaming or (worth_keeping and self._store(result, item, targets, finished))
         return finished and stored
 
     def _store(self, result: Result, item: Input, targets: Targets, finished: bool) -> bool:
@@ -66,6 +76,8 @@ class Batch:
         )
 
         def rendered(format: str) -> str:
+            if self.layout and format in SUBTITLES:
+                return format_laid_out(result, format, self.layout)
             return format_result(bare if format == "json" else result, format)
 
         if not targets:
@@ -76,7 +88,8 @@ class Batch:
         stored = True
         for format, path in targets.items():
             try:
-                written = write_output(path, rendered(format), finished=finished)
+                origin = Origin(item.source, self.flags[format])
+                written = write_output(path, rendered(format), origin, finished=finished)
                 if not finished:
                     say(f"What was done of {item.name} is in {written}")
             except TranscribeError as error:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 from transcribe.errors import TranscribeError
@@ -47,7 +47,8 @@ class Progress:
 
 
 def say(message: str) -> None:
-    with Progress.hidden():
+    """A terminal that has closed must not keep the results from being saved."""
+    with suppress(OSError), Progress.hidden():
         print(message, file=sys.stderr)
 
 

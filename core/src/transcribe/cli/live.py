@@ -13,10 +13,10 @@ from typing import Any
 
 import click
 
-from transcribe.cli import loading
+from transcribe.cli import interrupts, loading
 from transcribe.cli.console import emit, say
 from transcribe.cues import width
-from transcribe.errors import AudioError
+from transcribe.errors import AudioError, OptionError
 from transcribe.options import TASKS, Options
 from transcribe.results import Update, join_text
 
@@ -34,7 +34,9 @@ LINE_COLUMNS = 60  # a line ends with the first update past this, or with a sent
     "-f", "--output-format", type=click.Choice(["txt", "json"]), default="txt", help="json is a line for each update."
 )
 @click.option("--raw", is_flag=True, help="stdin is 16-bit little-endian mono PCM.")
-@click.option("--sample-rate", type=int, help=f"Of raw PCM, which it implies.  [default: {Options.sample_rate}]")
+@click.option(
+    "--sample-rate", type=int, help=f"Of the microphone, or of raw PCM.  [default: its own, or {Options.sample_rate}]"
+)
 @click.option("--microphone", "input_name", metavar="NAME", help="Its number, or a part of its name.")
 def live(source: str | None, output_format: str, raw: bool, input_name: str | None, **given: Any) -> None:
     """Transcribe the microphone, or what is piped in, as it is spoken. Ctrl-C ends it."""
@@ -43,22 +45,22 @@ def live(source: str | None, output_format: str, raw: bool, input_name: str | No
 
     load_options, options = loading.split(given)
     Options.from_keywords(options)  # before a model is fetched
-    raw = raw or "sample_rate" in options
-    piped = source or raw or not (input_name or sys.stdin.isatty())
+    if input_name is not None and (source or raw):
+        raise OptionError(f"give either --microphone or {'--raw' if raw else '-'}, which reads stdin")
+    piped = bool(source or raw) or (input_name is None and not sys.stdin.isatty())
+    raw = raw or (piped and "sample_rate" in options)
     with ExitStack() as stack:
-        audio: Any = sys.stdin.buffer.raw  # type: ignore[union-attr]  # a buffer's lock would hold up the exit
+        audio: Any
         if raw:
             audio = iter(partial(os.read, sys.stdin.fileno(), 1 << 16), b"")
-        elif not piped:
-            audio, options["sample_rate"] = stack.enter_context(microphone(input_name))
+        elif piped:
+            audio = sys.stdin.buffer.raw  # type: ignore[union-attr]  # a buffer's lock would hold up the exit
+        else:
+            audio, options["sample_rate"] = stack.enter_context(microphone(input_name, options.get("sample_rate")))
         model = stack.enter_context(load(**load_options))
         stream = stack.enter_context(model.stream(audio, **options))
-
-        def finish(*_: object) -> None:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            stream.finish()
-
-        signal.signal(signal.SIGINT, finish)
+        stack.enter_context(interrupts.calling(stream.finish))
+        signal.signal(signal.SIGINT, interrupts.interrupt)  # also in the background, where a shell ignores it
         loading.announce_devices(model)
         if not piped:
             say("Listening. Ctrl-C ends it.")

@@ -1,7 +1,7 @@
 """The flags that choose a model and its device, for every command that loads one."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,8 +12,6 @@ from transcribe.models.catalog import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from transcribe.model import Model
-
-Command = TypeVar("Command", bound=Callable[..., object])
 
 NAMES = ("model", "device", "placement", "weights", "exact", "low_memory", "batch_size", "threads", "explain")
 FLAGS = (
@@ -41,7 +39,7 @@ FLAGS = (
 )
 
 
-def options(command: Command) -> Command:
+def options[F: Callable[..., object]](command: F) -> F:
     for flag in reversed(FLAGS):
         command = flag(command)
     return command
@@ -55,7 +53,7 @@ def split(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return {name: rest.pop(name) for name in NAMES if name in rest}, rest
 
 
-def announce_devices(model: "Model") -> None:
+def announce_devices(model: Model) -> None:
     used = dict.fromkeys(
         device
         for stage, plan in model.plans.items()

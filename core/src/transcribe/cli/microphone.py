@@ -12,8 +12,8 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def microphone(name: str | None) -> Iterator[tuple[Iterator[bytes], int]]:
-    """Also gives the sample rate. The queue has no limit, since a microphone cannot be made to wait."""
+def microphone(name: str | None, sample_rate: int | None = None) -> Iterator[tuple[Iterator[bytes], int]]:
+    """Also gives the sample rate, by default the device's own."""
     try:
         import sounddevice
     except ImportError:
@@ -22,7 +22,7 @@ def microphone(name: str | None) -> Iterator[tuple[Iterator[bytes], int]]:
         ) from None
     except OSError as error:
         raise AudioError(f"cannot use the microphone: {error}. On Debian: apt install libportaudio2") from None
-    chunks: SimpleQueue[bytes | None] = SimpleQueue()
+    chunks: SimpleQueue[bytes | None] = SimpleQueue()  # with no limit, since a microphone cannot be made to wait
 
     def keep(data: Any, _frames: int, _time: object, status: Any) -> None:
         chunks.put(bytes(data))
@@ -32,7 +32,12 @@ def microphone(name: str | None) -> Iterator[tuple[Iterator[bytes], int]]:
     try:
         device = int(name) if name and name.isdecimal() else name
         stream = sounddevice.RawInputStream(
-            device=device, channels=1, dtype="int16", callback=keep, finished_callback=lambda: chunks.put(None)
+            device=device,
+            samplerate=sample_rate,
+            channels=1,
+            dtype="int16",
+            callback=keep,
+            finished_callback=lambda: chunks.put(None),
         )
         with stream:
             yield iter(chunks.get, None), round(stream.samplerate)

@@ -1,28 +1,31 @@
 """transcribe FILE..."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
-from transcribe.cli import arguments, loading
+from transcribe.cli import arguments, loading, whisper_flags
 from transcribe.cli.console import report_error, say
-from transcribe.cli.inputs import Input, find_inputs
-from transcribe.cli.outputs import Targets, check_targets, targets_in_folder
 from transcribe.errors import OptionError
 from transcribe.formats import FORMATS, SUBTITLES
-from transcribe.options import TASKS, Options
+from transcribe.options import TASKS, CueLayout, Options
+
+COUNT = click.IntRange(1)
 
 
 @click.command(
+    cls=whisper_flags.Command,
     no_args_is_help=True,
     context_settings={
         "help_option_names": ["-h", "--help"],
         "max_content_width": 110,
         "token_normalize_func": lambda flag: flag.replace("_", "-"),  # openai/whisper spells --beam_size
     },
-    epilog="Other commands: transcribe live, serve, devices, models, doctor, bench, check, new-backend",
+    epilog="Other commands: transcribe live, serve, devices, models, doctor, bench, check, new-backend\n\n"
+    "The flags of openai/whisper are also taken.",
 )
 @click.argument("files", nargs=-1, required=True)
 @loading.options
@@ -33,17 +36,25 @@ from transcribe.options import TASKS, Options
 )
 @click.option("-o", "--output", metavar="PATH", help="A file, or for several results a folder.  [default: stdout]")
 @click.option("--output-dir", metavar="PATH", help="A folder, even for one result.")
-@click.option("--skip-existing", is_flag=True, help="Pass over inputs whose outputs are all there.")
+@click.option("--skip-existing", is_flag=True, help="Make only the outputs that are not there yet.")
 @click.option("--word-timestamps", is_flag=True, help="Add the time of each word to JSON.")
 @click.option("--alignment-heads", type=arguments.heads, help="For word times: N top layers, or LAYER.HEAD,...")
 @click.option("--initial-prompt", help="Names, terms or a style, for the whole recording.")
 @click.option("--beam-size", type=int, help=f"[default: {Options.beam_size}]")
+@click.option(
+    "--temperature", type=float, help=f"Up to 1. Above 0, tokens are sampled.  [default: {Options.temperature:g}]"
+)
 @click.option("--no-vad", is_flag=True, help="Also transcribe what does not sound like speech.")
 @click.option("--start", type=arguments.seconds, help="In seconds, or as 1:30.")
 @click.option("--end", type=arguments.seconds)
 @click.option("--track", type=int, help="The audio track, from 0.")
 @click.option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
+@click.option("--max-line-width", type=COUNT, help=f"Of subtitles, in columns.  [default: {CueLayout.max_line_width}]")
+@click.option("--max-line-count", type=COUNT, help=f"In a subtitle.  [default: {CueLayout.max_line_count}]")
+@click.option("--max-words-per-line", type=COUNT, help="The most words that a subtitle shows at once.")
+@click.option("--highlight-words", is_flag=True, help="Underline each word of a subtitle as it is spoken.")
 @click.option("--explain", is_flag=True, help="Show what ran where, why, and for how long. This slows the run.")
+@whisper_flags.options
 @click.version_option(package_name="transcribe-core")
 def run(
     files: tuple[str, ...],
@@ -55,8 +66,17 @@ def run(
     **given: Any,
 ) -> int:
     """Transcribe audio and video FILES, folders of them, or - for stdin."""
-    load_options, given = loading.split(given)
-    Options.from_keywords(given)  # before a model is fetched
+    from transcribe.cli.destination import check_extension, destination
+    from transcribe.cli.inputs import find_inputs
+    from transcribe.cli.origins import flags_of
+    from transcribe.cli.outputs import check_inputs_are_safe, check_targets, targets_in_folder
+    from transcribe.cli.resuming import remaining
+
+    load_options, given = loading.split(whisper_flags.translate(given))
+    shape = {field.name: value for field in fields(CueLayout) if (value := given.pop(field.name, None))}
+    layout = CueLayout(**shape) if shape else None
+    given["vad"] = not no_vad
+    options = Options.from_keywords(given)  # before a model is fetched
     inputs, problems = find_inputs(files)
     for problem in problems:
         report_error(problem)
@@ -66,37 +86,27 @@ def run(
     several = len(files) > 1 or os.path.isdir(files[0])
     suffix = Path(output or "").suffix[1:].lower()
     formats = output_format or [suffix if suffix in FORMATS else "txt"]
-    targets = _targets(inputs, formats, output, output_dir, several)
-    check_targets(inputs, targets)
-    work = list(zip(inputs, targets, strict=True))
+    has_subtitles = any(format in SUBTITLES for format in formats)
+    if layout and not has_subtitles:
+        raise OptionError(f"{next(iter(shape))} shapes subtitles. Add -f srt or -f vtt.")
+    file, folder = destination(output, output_dir, formats, several)
+    if file:
+        check_extension(file, formats[0], is_chosen=bool(output_format))
+    if folder:
+        work = list(zip(inputs, targets_in_folder(inputs, formats, folder), strict=True))
+    else:
+        work = [(item, {formats[0]: file} if file else {}) for item in inputs]
+    check_inputs_are_safe(work)
+    flags = {format: flags_of(format, load_options, options, layout) for format in formats}
     if skip_existing:
-        work = [(item, paths) for item, paths in work if not (paths and all(map(os.path.isfile, paths.values())))]
+        work = remaining(work, flags, may_rename=bool(folder))
         say(f"Skipping {len(inputs) - len(work)} of {len(inputs)} inputs, which are finished.")
+    check_targets(work)
     if not work:
         return int(bool(problems))
 
     from transcribe.cli.batch import Batch
 
-    show_words = given["word_timestamps"]
-    options = given | {"vad": not no_vad, "word_timestamps": show_words or bool(SUBTITLES.intersection(formats))}
-    succeeded = Batch(work, formats[0], several, show_words).run(load_options, options)
+    batch = Batch(work, formats[0], several, options.word_timestamps, layout, flags)
+    succeeded = batch.run(load_options, given | {"word_timestamps": options.word_timestamps or has_subtitles})
     return int(bool(problems) or not succeeded)
-
-
-def _targets(
-    inputs: list[Input], formats: list[str], output: str | None, folder: str | None, several: bool
-) -> list[Targets]:
-    """An input without targets goes to stdout."""
-    if output and folder:
-        raise OptionError("give either --output or --output-dir")
-    if not (output := output or folder) or output == "-":
-        if len(formats) > 1 or (several and formats[0] not in ("txt", "json")):
-            raise OptionError("several such results cannot share stdout. Give a folder for them with -o.")
-        return [{} for _ in inputs]
-    if folder or output.endswith(("/", os.sep)) or os.path.isdir(output):
-        return targets_in_folder(inputs, formats, Path(output))
-    if not several and len(formats) == 1:
-        return [{formats[0]: Path(output)}]
-    if Path(output).suffix[1:].lower() in FORMATS:
-        raise OptionError(f"several results cannot share {output}. Give a folder for them with -o.")
-    return targets_in_folder(inputs, formats, Path(output))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from transcribe.cli import loading
+from transcribe.cli import interrupts, loading
 from transcribe.cli.allocator import return_freed_memory
 from transcribe.cli.console import say
 from transcribe.errors import TranscribeError
@@ -44,4 +44,5 @@ def serve(**given: Any) -> None:
         loading.announce_devices(model)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         say(f"Serving on http://{host}:{listener.getsockname()[1]}")
+        interrupts.hand_over()
         run_server(model, Path(name).resolve().name if Path(name).exists() else name, settings, listener)
