@@ -7,14 +7,34 @@ Delete an .error to try that file again.
 """
 
 import argparse
+import math
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import ray
 
 import transcribe
+
+BATCH_SIZE = 16  # recordings that a worker takes at once
+
+
+def files_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Follows links, but enters no folder twice, and none that is in `visited` from the start."""
+    links = [folder]
+    while links:  # last, so that a folder which is reached in two ways goes by its own name
+        for parent, folders, names in links.pop(0).walk():
+            if parent.resolve() in visited:
+                folders.clear()
+                continue
+            visited.add(parent.resolve())
+            for path in (parent / name for name in sorted(names) if not name.startswith(".")):
+                if path.is_dir():
+                    links.append(path)
+                elif path.is_file():
+                    yield path
 
 
 def outputs(target: Path, name: str) -> tuple[Path, Path]:
@@ -53,7 +73,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto", help="name it, such as cuda, and a worker never falls back")
     args = parser.parse_args()
     source, target = args.source.resolve(strict=True), args.target.resolve()
-    files = (p for p in source.rglob("[!.]*") if p.is_file() and not p.is_relative_to(target))
+    files = files_in(source, {target, *source.parents})
     names = sorted(str(path.relative_to(source)) for path in files)
     todo = [name for name in names if not any(path.exists() for path in outputs(target, name))]
     failed = 0
@@ -67,10 +87,10 @@ def main() -> None:
             "device": args.device,
             "threads": args.threads,
         }
-        rows = ray.data.from_items(
-            todo, override_num_blocks=max(min(args.workers, len(todo)), len(todo) // 16)
-        ).map_batches(
+        batch_size = min(BATCH_SIZE, math.ceil(len(todo) / args.workers))
+        rows = ray.data.from_items(todo, override_num_blocks=math.ceil(len(todo) / batch_size)).map_batches(
             Transcriber,
+            batch_size=batch_size,  # Ray needs one to hand out GPUs
             fn_constructor_kwargs=settings,
             compute=ray.data.ActorPoolStrategy(size=args.workers),
             num_cpus=args.threads,
