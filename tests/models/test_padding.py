@@ -1,14 +1,21 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+from huggingface_hub import snapshot_download
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file, save_file
 
 import transcribe
 from parity import decode
 from speech_data import GERMAN, SAMPLE, SPANISH, samples_of
 from transcribe import Options
 from transcribe.models.cache import open_model
+from transcribe.models.vocabulary import Vocabulary
 from transcribe.models.whisper.padding import MARGIN, RUN, count_positions, pooling
+from whisper_cpp import TYPES, write_bin
 
 
 @given(st.integers(1, 1500))
@@ -46,6 +53,28 @@ def test_it_is_the_default_only_where_it_was_measured(name, settings, pools):
         features = model._pipeline.family.features
         assert (len(features(samples_of(SAMPLE))) < 3000) == pools
         assert len(features(samples_of(SAMPLE), exact=True)) == len(features(np.zeros(26 * 16000, np.float32))) == 3000
+
+
+@pytest.fixture(scope="module")
+def base_folder():
+    return Path(snapshot_download("openai/whisper-base", allow_patterns=["*.json", "model.safetensors"]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "tuned"),
+    [("folder", False), ("F16", False), ("Q8_0", False), ("Q5_1", False), ("folder", True), ("Q8_0", True)],
+)
+def test_a_model_is_known_by_its_weights(base_folder, tiny_file, empty_cache, tmp_path, kind, tuned):
+    source = base_folder
+    if tuned:  # as by a merged adapter, which leaves all but a few matrices alone
+        source = shutil.copytree(base_folder, tmp_path / "whisper-base", ignore=shutil.ignore_patterns("model.*"))
+        tensors = load_file(base_folder / "model.safetensors")
+        tensors["model.encoder.layers.3.self_attn.v_proj.weight"] *= 1.02
+        save_file(tensors, source / "model.safetensors")
+    if kind != "folder":
+        source = write_bin(tmp_path / "ggml-base.bin", source, Vocabulary(tiny_file), TYPES[kind])
+    with transcribe.load(source, device="cpu") as model:
+        assert (len(model._pipeline.family.features(samples_of(SAMPLE))) < 3000) != tuned
 
 
 def test_low_memory_changes_no_result(base):

@@ -1,6 +1,9 @@
 """Tensors that outlive graphs: weights and attention caches."""
 
-from collections.abc import Iterable
+import mmap
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +14,18 @@ from transcribe.ggml.teardown import Teardown
 from transcribe.ggml.tensor import Tensor, extents
 
 MOST_TENSORS = 4096
+ALIGNMENT = 64  # bytes, of a tensor in host memory
+
+
+def host_memory(size: int) -> NDArray[np.uint8]:
+    """Whole pages, which unlike the heap's are aligned, and go back to the system as soon as they are dropped."""
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError from error
+    with suppress(AttributeError, OSError):  # only some systems have huge pages, which take fewer faults to fill
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
 
 
 class Store:
@@ -29,6 +44,10 @@ class Store:
     def allocate_zeros(self, backend: _native.Backend) -> None:
         self._context.allocate(backend, None, False)
 
-    def borrow(self, memory: NDArray[np.uint8], offsets: Iterable[tuple[Tensor, int]]) -> None:
-        """Uses host memory in place, as read-only weights."""
-        self._context.borrow(memory, [(tensor.node, offset) for tensor, offset in offsets])
+    def allocate_on_host(self, tensors: Sequence[Tensor]) -> list[NDArray[np.uint8]]:
+        """Returns each weight's memory, which the caller fills."""
+        sizes = [-(-tensor.dtype.size_of(tensor.shape) // ALIGNMENT) * ALIGNMENT for tensor in tensors]
+        *offsets, total = accumulate(sizes, initial=0)
+        memory = host_memory(total)
+        self._context.borrow(memory, [(tensor.node, offset) for tensor, offset in zip(tensors, offsets, strict=True)])
+        return np.split(memory, offsets[1:])

@@ -1,8 +1,10 @@
 """Our GGUF files. docs/architecture.md describes the format."""
 
+import hashlib
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +16,7 @@ from transcribe.errors import ModelError
 from transcribe.files import replacing
 from transcribe.ggml import DType, GgufFile, RawTensor
 from transcribe.ggml.dtypes import Shape
+from transcribe.ggml.gguf_file import StoredTensor
 
 FORMAT = 1
 CHECKSUMS = "checksums"
@@ -32,7 +35,7 @@ class LazyTensor:
         raw = RawTensor.of(array)
         return cls(raw.dtype, raw.shape, lambda: raw)
 
-    def astype(self, dtype: DType) -> "LazyTensor":
+    def astype(self, dtype: DType) -> LazyTensor:
         return LazyTensor(dtype, self.shape, lambda: self.load().astype(dtype))
 
 
@@ -49,7 +52,7 @@ def checksum(data: NDArray[np.uint8]) -> int:
     return int(data[:whole].view("<i8").sum()) ^ int.from_bytes(data[whole:].tobytes(), "little")
 
 
-def write_model(path: Path, conversion: Conversion, origin: Mapping[str, str]) -> None:
+def write_model(path: Path, conversion: Conversion, origin: Mapping[str, Any]) -> None:
     import gguf
 
     about = json.dumps({"format": FORMAT, "origin": origin, "config": conversion.config})
@@ -77,7 +80,7 @@ def write_model(path: Path, conversion: Conversion, origin: Mapping[str, str]) -
 class ModelFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
+        with self._reading():
             self.gguf = GgufFile(path)
             if "transcribe.model" not in self.gguf.fields:
                 raise ModelError(f"{path} is another program's GGUF. Use a model's name, hub id or folder instead.")
@@ -85,28 +88,26 @@ class ModelFile:
             about = json.loads(text)
             if about["format"] > FORMAT:
                 raise ModelError(f"{path} is in format {about['format']}, from a newer transcribe. Upgrade to read it.")
-            text_sum, *sums = self.gguf.tensors[CHECKSUMS].numpy().tolist()
+            text_sum, *sums = self.gguf.read(CHECKSUMS).numpy().tolist()
             if text_sum != zlib.crc32(text.encode()):
                 raise ValueError("its description fails its checksum")
             self._sums = dict(zip(list(self.gguf.tensors)[:-1], sums, strict=True))
             self.family: str = self.gguf.fields["general.architecture"]
             self.config: dict[str, Any] = about["config"]
-            self.origin: dict[str, str] = about["origin"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise self.damaged(str(error)) from None
-        except OSError as error:
-            raise ModelError(f"cannot read {path}: {error.strerror}") from None
+            self.origin: dict[str, Any] = about["origin"]
 
-    def peek(self, name: str, shape: Shape | None = None) -> RawTensor:
-        """A tensor whose bytes have not been checked yet."""
+    def peek(self, name: str, shape: Shape | None = None) -> StoredTensor:
         if (tensor := self.gguf.tensors.get(name)) is None:
             raise self.damaged(f"it has no tensor {name}")
         if shape and tensor.shape != shape:
             raise self.damaged(f"{name} has shape {tensor.shape} instead of {shape}")
         return tensor
 
-    def read(self, name: str) -> RawTensor:
-        tensor = self.peek(name)
+    def read(self, name: str, memory: NDArray[np.uint8] | None = None) -> RawTensor:
+        """A copy, in `memory` if that is given. It is checked against the file as that was when it was opened."""
+        self.peek(name)
+        with self._reading():
+            tensor = self.gguf.read(name, memory)
         if checksum(tensor.bytes) != self._sums[name]:
             raise self.damaged(f"{name} fails its checksum")
         return tensor
@@ -114,8 +115,28 @@ class ModelFile:
     def verify(self) -> None:
         for name in self._sums:
             self.read(name)
-            self.gguf.release_pages(name)
+
+    def fingerprint(self, names: Iterable[str]) -> str:
+        """Tells these tensors' values from any others, with next to no reading."""
+        digest = hashlib.sha256()
+        with self._reading():
+            for name in sorted(names):
+                stored = self.peek(name)
+                if stored.dtype.block == 1:
+                    digest.update(b"%d " % self._sums[name])
+                else:  # compilers round a few values in millions differently when quantising, so take only a sample
+                    digest.update(self.gguf.read_row(name, 0) + self.gguf.read_row(name, stored.shape[0] - 1))
+        return digest.hexdigest()[:16]
 
     def damaged(self, why: str) -> ModelError:
         fix = "Delete it, and load the model again by its name or folder."
         return ModelError(f"the model file {self.path} is damaged: {why}.\n{fix}")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError) as error:
+            raise self.damaged(str(error)) from None
+        except OSError as error:
+            raise ModelError(f"cannot read {self.path}: {error.strerror}") from None

@@ -1,21 +1,26 @@
 """Loads each weight for the backend that will use it."""
 
+import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from transcribe.backends.device import BackendKind, Device
 from transcribe.backends.stages import Stage
 from transcribe.ggml import DType, RawTensor, Store, Tensor
 from transcribe.ggml.dtypes import Shape
+from transcribe.ggml.store import host_memory
 from transcribe.models.model_file import ModelFile
 
 
 class Home(NamedTuple):
     device: Device
     packing: str | None = None
-    mapped: bool = False  # in the file itself
+    in_place: bool = False  # used on the host as the file has it, so it is read straight into its own memory
 
 
 class Weights:
@@ -44,9 +49,8 @@ class Weights:
         stored, device = self._file.peek(name, shape).dtype, self._owner(op)
         if dtype is None or shape[-1] % dtype.block:
             dtype = stored
-        # Small tensors are copied, since each would keep its neighbours in the file resident.
-        mapped = dtype is stored and device.kind is BackendKind.CPU and len(shape) > 1
-        return self._declare(name, shape, Home(device, mapped=mapped), dtype)
+        in_place = dtype is stored and device.kind is BackendKind.CPU and len(shape) > 1
+        return self._declare(name, shape, Home(device, in_place=in_place), dtype)
 
     def constant(self, values: RawTensor, op: str) -> Tensor:
         tensor = self._stores[Home(self._owner(op))].new(values.shape, values.dtype)
@@ -54,24 +58,43 @@ class Weights:
         return tensor
 
     def load(self) -> None:
-        gguf = self._file.gguf
-        for home, store in self._stores.items():
-            if home.mapped:
-                store.borrow(
-                    gguf.memory, [(t, gguf.offsets[n]) for (n, at, _), t in self._tensors.items() if at == home]
-                )
-            else:
-                store.allocate_weights(self._stage.backends[home.device], home.packing)
+        places = self._allocate()
         for tensor, values in self._constants:
             tensor.write(values)
+        copies: dict[str, list[Tensor]] = {name: [] for name, _, _ in self._tensors}
+        for (name, home, _), tensor in self._tensors.items():
+            if not home.in_place:
+                copies[name].append(tensor)
+        sizes = {name: self._file.peek(name).size for name in copies}
+        thread = threading.local()
+
+        def fill(name: str) -> None:
+            if name not in places and not hasattr(thread, "buffer"):
+                thread.buffer = host_memory(sizes[name])  # the largest come first, so the rest fit too
+            for memory in places.get(name) or [thread.buffer]:
+                values = self._file.read(name, memory)
+            for tensor in copies[name]:
+                tensor.write(values)
+
         # Only host memory is known to take writes from several threads.
         on_host = all(home.device.kind is BackendKind.CPU for home in self._stores)
         pool = ThreadPoolExecutor(self._stage.threads if on_host else 1)
         try:
-            list(pool.map(self._fill, sorted(self._tensors, key=lambda key: -self._file.peek(key[0]).bytes.size)))
+            list(pool.map(fill, sorted(sizes, key=lambda name: -sizes[name])))
         finally:
             pool.shutdown(cancel_futures=True)
-        gguf.release_pages()
+
+    def _allocate(self) -> dict[str, list[NDArray[np.uint8]]]:
+        """Returns the memory of the tensors that are used in place."""
+        places = defaultdict(list)
+        for home, store in self._stores.items():
+            if home.in_place:
+                tensors = {name: tensor for (name, at, _), tensor in self._tensors.items() if at == home}
+                for name, memory in zip(tensors, store.allocate_on_host(list(tensors.values())), strict=True):
+                    places[name].append(memory)
+            else:
+                store.allocate_weights(self._stage.backends[home.device], home.packing)
+        return dict(places)
 
     def _multiplier(self, name: str, shape: Shape, dtype: DType | None) -> Tensor:
         if self.policy.packing:
@@ -83,10 +106,3 @@ class Weights:
         if (name, home, dtype) not in self._tensors:
             self._tensors[name, home, dtype] = self._stores[home].new(shape, dtype)
         return self._tensors[name, home, dtype]
-
-    def _fill(self, key: tuple[str, Home, DType]) -> None:
-        name, home, _ = key
-        values = self._file.read(name)
-        if not home.mapped:
-            self._tensors[key].write(values)
-        self._file.gguf.release_pages(name)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 SECONDS_PER_POSITION = 0.02  # of the encoder's output, and of one timestamp token
+ENGLISH, MULTILINGUAL, V3 = 51864, 51865, 51866  # vocabulary sizes
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class WhisperConfig:
     default_language: str | None  # what a fine-tuned model was trained on
     suppressed: list[int]
     alignment_heads: list[list[int]]  # (layer, head) pairs
+    tuned_to_translate: bool = False  # a fine-tune that names translation as its task
+
+    @property
+    def is_turbo(self) -> bool:
+        """large-v3-turbo or a fine-tune of it: no other model has large-v3's encoder and four decoder layers."""
+        return (self.encoder_layers, self.decoder_layers, self.vocabulary_size) == (32, 4, V3)
 
     @property
     def head_size(self) -> int:

@@ -13,7 +13,7 @@ from transcribe.models.checkpoint import Checkpoint
 from transcribe.models.conversion import computed, explained, joined, narrow, take_from
 from transcribe.models.model_file import Conversion, LazyTensor
 from transcribe.models.vocabulary import Vocabulary
-from transcribe.models.whisper.config import WhisperConfig
+from transcribe.models.whisper.config import ENGLISH, WhisperConfig
 
 
 def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
@@ -50,8 +50,12 @@ def _read_config(settings: dict[str, Any], generation: dict[str, Any], special: 
     start, translate = special["startoftranscript"], special["translate"]
     languages = {name: index for name, index in special.items() if start < index < translate}
     languages |= {name.strip("<|>"): index for name, index in (generation.get("lang_to_id") or {}).items()}
-    multilingual = generation.get("is_multilingual", settings["vocab_size"] != 51864)
-    default_language = language_code(generation["language"].strip("<|>")) if generation.get("language") else None
+    multilingual = generation.get("is_multilingual", settings["vocab_size"] != ENGLISH)
+    forced = _forced_tokens(settings, generation, languages.get("en"))
+    named: list[str | None] = [code for token in forced for code in languages if languages[code] == token]
+    if generation.get("language"):
+        named.insert(0, language_code(generation["language"].strip("<|>")))
+    default_language = next((code for code in named if code in languages), None)
     return WhisperConfig(
         mel_bands=settings["num_mel_bins"],
         width=settings["d_model"],
@@ -70,10 +74,20 @@ def _read_config(settings: dict[str, Any], generation: dict[str, Any], special: 
         previous=special["startofprev"],
         no_timestamps=special["notimestamps"],
         languages=languages if multilingual else {},
-        default_language=default_language if multilingual and default_language in languages else None,
+        default_language=default_language if multilingual else None,
         suppressed=(generation or settings).get("suppress_tokens") or [],
         alignment_heads=generation.get("alignment_heads") or [],
+        tuned_to_translate=generation.get("task") == "translate" or translate in forced,
     )
+
+
+def _forced_tokens(settings: dict[str, Any], generation: dict[str, Any], english: int | None) -> list[int]:
+    """How older releases of transformers saved a model's language and task."""
+    own, general = ([token for _, token in file.get("forced_decoder_ids") or ()] for file in (generation, settings))
+    if generation.get("_from_model_config"):
+        own, general = [], own + general
+    # OpenAI's config.json forces English even on its models of 99 languages, and fine-tunes inherit that.
+    return own + [token for token in general if token != english]
 
 
 def convert(config: WhisperConfig, source: Mapping[str, LazyTensor], tokens: Sequence[bytes]) -> Conversion:
@@ -122,7 +136,10 @@ def convert(config: WhisperConfig, source: Mapping[str, LazyTensor], tokens: Seq
     out["decoder.tokens"] = narrow(take("decoder.embed_tokens.weight", config.vocabulary_size, width))
     if "proj_out.weight" in source:
         out["decoder.output"] = narrow(take("proj_out.weight", config.vocabulary_size, width))
-    return Conversion("whisper", asdict(config), out)
+    fields = asdict(config)
+    if not config.tuned_to_translate:
+        del fields["tuned_to_translate"]  # so that a release which does not know it can share the cache
+    return Conversion("whisper", fields, out)
 
 
 def _unrolled(kernel: LazyTensor) -> LazyTensor:

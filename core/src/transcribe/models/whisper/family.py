@@ -16,7 +16,7 @@ from transcribe.models.whisper.decoder import WhisperDecoder
 from transcribe.models.whisper.features import HOP, LogMel
 from transcribe.models.whisper.heads import choose_heads
 from transcribe.models.whisper.network import AudioEncoder, TextDecoder
-from transcribe.models.whisper.padding import MEASURED, count_positions, pooling
+from transcribe.models.whisper.padding import count_positions, is_measured, pooling
 from transcribe.models.whisper.search import prompt_tokens
 from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.options import Options
@@ -24,14 +24,13 @@ from transcribe.options import Options
 
 class Whisper:
     def __init__(self, file: ModelFile, runtime: Runtime) -> None:
-        self._file = file
         self.config = config = WhisperConfig(**file.config)
         self.window_seconds = config.encoder_positions * SECONDS_PER_POSITION
         self._log_mel = LogMel(config.mel_bands, 2 * config.encoder_positions)
         self._encoder_stage, decoder_stage = runtime.stage("encoder"), runtime.stage("decoder")
         self._pair_type = self._encoder_stage.policy.cross_cache_type
         pools = self._encoder_stage.policy.pool_padding
-        self._pools = file.origin.get("name") in MEASURED if pools is None else pools
+        self._pools = is_measured(file) if pools is None else pools
         encoder_weights, decoder_weights = Weights(file, self._encoder_stage), Weights(file, decoder_stage)
         self.encoder = AudioEncoder(encoder_weights, config)
         text_decoder = TextDecoder(decoder_weights, config)
@@ -44,6 +43,11 @@ class Whisper:
         languages = self.config.languages
         if not languages and (options.language not in (None, "en") or options.task == "translate"):
             raise OptionError('this model knows only English. Use one without ".en" for other languages.')
+        if options.task == "translate" and self.config.is_turbo and not self.config.tuned_to_translate:
+            raise OptionError(
+                "large-v3-turbo was not trained to translate, and would write the language that is spoken.\n"
+                "Use whisper-large-v3, or whisper-small, which is faster."
+            )
         check_language(options.language, languages)
         prompt_tokens(options, self.config, self.vocabulary)
         choose_heads(options.alignment_heads, self.config)
@@ -54,7 +58,6 @@ class Whisper:
         return self._log_mel(samples, 2 * (count_positions(heard, whole) if self._pools and not exact else whole))
 
     def encode(self, features: Features) -> Encoding:
-        self._file.gguf.release_pages("decoder.tokens")  # or the rows that were looked up would add up to all of it
         count, whole = len(features) // 2, self.config.encoder_positions
         inputs: dict[str, ArrayLike] = {"mel": features}
         if count < whole:

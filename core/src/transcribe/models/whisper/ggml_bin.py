@@ -16,9 +16,9 @@ from transcribe.ggml import DType
 from transcribe.languages import NAMES
 from transcribe.models.checkpoint import in_file
 from transcribe.models.model_file import Conversion, LazyTensor
-from transcribe.models.whisper.config import WhisperConfig
+from transcribe.models.whisper.config import ENGLISH, MULTILINGUAL, WhisperConfig
 from transcribe.models.whisper.convert import convert
-from transcribe.models.whisper.heads import ENGLISH, MULTILINGUAL
+from transcribe.models.whisper.heads import published_heads
 
 MAGIC = b"lmgg"
 QUANTISATION_VERSION = 2
@@ -66,6 +66,7 @@ def convert_ggml_bin(path: Path) -> Conversion:
         if any(tensor.dtype.block > 1 for tensor in tensors.values()) and file_type // 1000 != QUANTISATION_VERSION:
             raise ModelError(f"{path} was quantised in a layout that whisper.cpp gave up in 2023. Quantise it again.")
         config = _make_config(sizes, tensors, tokens)
+        config = replace(config, alignment_heads=published_heads(path, config))
         return convert(config, tensors, [*tokens, *[b""] * config.end][: config.end])
     except KeyError as error:
         raise ModelError(f"the model file {path} is damaged: it lacks {error}") from None

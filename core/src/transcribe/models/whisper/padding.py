@@ -10,12 +10,25 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from transcribe.models.model_file import ModelFile
+
 MARGIN, RUN, LEAST_KEPT = 32, 16, 160  # positions
 MULTIPLE = 24  # of the number of positions, so that few graphs are built
 LARGEST_SHARE = 0.8  # of the whole window; past it there is too little to gain
 
 # The models on which benchmarks/padding.py shows no loss. It is not safe to assume: large-v3-turbo mishears languages.
-MEASURED = {f"openai/whisper-{size}" for size in ("base", "small")}
+# These are their fingerprints as released, and then with matrices in q8_0, q5_1, q5_0, q4_1 and q4_0.
+MEASURED = {
+    "whisper-base": (
+        "4d526082ef79acd3",
+        "ed28a57f37b012f9", "01553fa0adc12fba", "737b75a579a0eca4", "759bd9c4c96cfaec", "812f916b82db6a86",
+    ),
+    "whisper-small": (
+        "04dd95d9b32c6031",
+        "651b8bd738e8a582", "3618293574134ca1", "a2c727347b8f7240", "580122f27d7ea09f", "d0a85feec54eb9d8",
+    ),
+}  # fmt: skip
+LEARNT = (".weight", ".bias", ".tokens", ".output")  # how the names of the tensors in a fingerprint end
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,12 @@ class Pooling:
     kept: int  # positions from the start
     positions: NDArray[np.int32]  # those, and the middle of each run
     bias: NDArray[np.float16]  # for each of them
+
+
+def is_measured(file: ModelFile) -> bool:
+    """Goes by the weights, so that a copy under any name counts, and a fine-tune does not."""
+    fingerprint = file.fingerprint(name for name in file.gguf.tensors if name.endswith(LEARNT))
+    return any(fingerprint in known for known in MEASURED.values())
 
 
 def count_positions(heard: int, whole: int) -> int:
