@@ -33,7 +33,8 @@ def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def test_the_first_use_downloads_and_later_ones_make_no_network_call(python, empty_cache):
+def test_the_first_use_downloads_and_later_ones_make_no_network_call(python, empty_cache, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(empty_cache / "hub"))
     program = f"import transcribe; print(transcribe.load('tiny').transcribe({str(SAMPLE)!r}).text)"
     first = subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True)
     second = python("-c", program)  # both find the cache empty
@@ -49,7 +50,15 @@ def test_the_first_use_downloads_and_later_ones_make_no_network_call(python, emp
 def test_a_first_use_without_a_network_is_one_error(cli, empty_cache):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        done = cli("-m", "tiny", SAMPLE, env={"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"})
+        done = cli(
+            "-m",
+            "tiny",
+            SAMPLE,
+            env={
+                "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+                "HF_HUB_CACHE": str(empty_cache / "hub"),
+            },
+        )
     assert done.returncode == 1
     assert done.stderr.startswith('error: cannot download "openai/whisper-tiny"')
     assert "needs the network" in done.stderr
@@ -159,3 +168,9 @@ def test_an_unknown_model_is_explained_without_the_network(name, empty_cache):
     with pytest.raises(ModelError, match=r"unknown model|not a model"):
         open_model(name)
     assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(("slip", "meant"), [("bse", "base"), ("Whisper-smal", "whisper-small"), ("trubo@v1", "turbo")])
+def test_a_slip_in_a_name_gets_a_suggestion(slip, meant):
+    with pytest.raises(ModelError, match=f"Did you mean '{meant}'"):
+        open_model(slip)

@@ -36,7 +36,7 @@ def fetch(names: tuple[str, ...]) -> None:
     from transcribe.models.cache import open_model
 
     for name in names:
-        emit(f"{open_model(name).path}\n")
+        emit(f"{open_model(name, retry=True).path}\n")
 
 
 @models.command()

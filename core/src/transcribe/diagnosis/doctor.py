@@ -21,7 +21,8 @@ from transcribe.backends.plugins import DISABLE, Plugins, entry_points, installe
 from transcribe.diagnosis.hardware import Hardware, find_hardware
 from transcribe.errors import DeviceError, ModelError
 from transcribe.files import cache_folder
-from transcribe.models.cache import cached_models, unfinished_downloads
+from transcribe.models.cache import cached_models, is_abandoned, name_of, work_folders
+from transcribe.models.converter_versions import is_outdated
 from transcribe.models.model_file import ModelFile
 
 LEAST_SPACE = 2 << 30  # bytes: the default model's download, and its conversion
@@ -113,12 +114,17 @@ def _cache() -> Iterator[Finding]:
         yield Finding("cache", f"{folder} has {free / 1e9:.1f} GB free", move if free < LEAST_SPACE else None)
     for path, name in cached_models().items():
         try:
-            ModelFile(path).verify()
-            yield Finding("model", f"{name} is whole")
+            file = ModelFile(path)
+            file.verify()
+            note = ", and will be converted again when it is next used" if is_outdated(file) else ""
+            yield Finding("model", f"{name} is whole{note}")
         except ModelError as error:
             yield Finding("model", str(error).partition("\n")[0], _removal(path))
-    for path in unfinished_downloads():
-        yield Finding("model", f"the download of {path.stem} is unfinished", _removal(path))
+    for work in work_folders():
+        if is_abandoned(work):
+            yield Finding("model", f"the download of {name_of(work)} is unfinished", _removal(work))
+        else:
+            yield Finding("model", f"another process is fetching {name_of(work)}")
 
 
 def _removal(path: Path) -> str:

@@ -19,3 +19,8 @@ REPOSITORIES = {
 def repository_for(name: str) -> str | None:
     """The hub id for a short name. "whisper-" may be left out."""
     return REPOSITORIES.get(name.lower()) or REPOSITORIES.get(f"whisper-{name.lower()}")
+
+
+def short_names() -> list[str]:
+    """In every spelling."""
+    return [*REPOSITORIES, *(name.removeprefix("whisper-") for name in REPOSITORIES)]

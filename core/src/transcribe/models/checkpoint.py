@@ -1,8 +1,9 @@
 """A model folder as Hugging Face transformers saves it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from fnmatch import filter as matching
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,40 +23,60 @@ SETTING_FILES = (
 )  # fmt: skip
 
 
+def weight_sets(names: Collection[str]) -> list[list[str]]:
+    """The files of each form in which the weights are there, the best first."""
+    return [sorted(found) for pattern in WEIGHT_FILES if (found := matching(names, pattern))]
+
+
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, files: Mapping[str, Path] | None = None) -> None:
+        """`files` says where each file is, for a checkpoint that is spread over several folders."""
         self.folder = folder
+        self.files = {path.name: path for path in folder.glob("*") if path.is_file()} if files is None else files
+        self.weights = next(iter(weight_sets(self.files)), [])
+
+    def state(self) -> str:
+        return files_state(self.files[name] for name in (*self.weights, *SETTING_FILES) if name in self.files)
 
     def settings(self, name: str) -> dict[str, Any]:
         """The content of a JSON file, or nothing if there is no such file."""
-        path = self.folder / name
+        if name not in self.files:
+            return {}
+        path = self.files[name]
         try:
-            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+            return dict(json.loads(path.read_bytes()))
         except (ValueError, TypeError) as error:
             raise ModelError(f"{path} is damaged: {error}") from None
+        except OSError as error:
+            raise ModelError(f"cannot read {path}: {error.strerror}") from None
 
     def card_languages(self) -> list[str]:
         """Those that the model card lists, if there is one that can be read."""
         from huggingface_hub import metadata_load
 
         with suppress(Exception):
-            listed = (metadata_load(self.folder / "README.md") or {})["language"]
+            listed = (metadata_load(self.files["README.md"]) or {})["language"]
             return [listed] if isinstance(listed, str) else list(map(str, listed))
         return []
 
-    def weight_files(self) -> list[Path]:
-        return next(filter(None, (sorted(self.folder.glob(pattern)) for pattern in WEIGHT_FILES)), [])
-
     @cached_property
     def tensors(self) -> dict[str, LazyTensor]:
-        if not (files := self.weight_files()):
+        if not self.weights:
             raise ModelError(f"{self.folder} has no weights: expected model.safetensors or pytorch_model.bin")
-        return {name: tensor for path in files for name, tensor in read_tensors(path).items()}
+        tensors: dict[str, LazyTensor] = {}
+        for name in self.weights:
+            tensors |= read_tensors(self.files[name], from_torch=name.endswith(".bin"))
+        return tensors
 
 
-def read_tensors(path: Path) -> dict[str, LazyTensor]:
+def files_state(paths: Iterable[Path]) -> str:
+    """Text that changes whenever one of the files does."""
+    return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()])
+
+
+def read_tensors(path: Path, *, from_torch: bool = False) -> dict[str, LazyTensor]:
     try:
-        listed = (list_torch_tensors if path.suffix == ".bin" else _list_safetensors)(path)
+        listed = (list_torch_tensors if from_torch else _list_safetensors)(path)
         return {name: in_file(path, offset, dtype, shape) for name, dtype, shape, offset in listed}
     except Exception as error:  # both parsers pass on whatever the bytes happen to break
         raise ModelError(f"{path} is damaged: {error}") from None
@@ -65,7 +86,18 @@ def in_file(path: Path, offset: int, dtype: DType, shape: Shape) -> LazyTensor:
     size = dtype.size_of(shape)
     if offset + size > path.stat().st_size:
         raise ValueError("it is cut short")
-    return LazyTensor(dtype, shape, lambda: RawTensor(dtype, shape, np.fromfile(path, np.uint8, size, offset=offset)))
+
+    def load() -> RawTensor:
+        try:
+            return RawTensor(dtype, shape, np.fromfile(path, np.uint8, size, offset=offset))
+        except ValueError, OSError:
+            raise changed_while_read(path) from None
+
+    return LazyTensor(dtype, shape, load)
+
+
+def changed_while_read(source: Path) -> ModelError:
+    return ModelError(f"{source} changed while it was being read. Try again once nothing is writing to it.")
 
 
 def _list_safetensors(path: Path) -> Iterator[tuple[str, DType, Shape, int]]:
