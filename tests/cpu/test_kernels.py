@@ -89,6 +89,17 @@ def test_a_vocabulary_is_exact_alone_and_in_a_softmax_for_the_likeliest_tokens(w
     np.testing.assert_array_equal(run(lambda x: (x.linear(packed) + hidden).softmax(), x=x[3:4]), ours[3:4])
 
 
+@pytest.mark.parametrize(
+    ("packing", "outputs", "limit"),
+    [("float32", 131, 1e-7), ("int8", 131, 0.018), ("int5", 131, 0.065), ("int4", 131, 0.12), ("int4", 33001, 0.018)],
+)
+def test_rows_are_looked_up_in_a_packed_matrix(weight, backend, teardown, random, packing, outputs, limit):
+    w, rows = random.standard_normal((outputs, 200)), [0, outputs - 1, 70, 17, 70]
+    packed = weight(w + 3, f"packed-{packing}")
+    graph = Graph(lambda: [packed.take(graph_input("rows", (5,), DType.I32))], [backend], teardown)
+    assert error(graph.run({"rows": rows})[0].numpy() - 3, w[rows]) < 2e-7 + limit
+
+
 @pytest.mark.parametrize("count", [2, 9, 70, 200])
 def test_a_skewed_product(run, random, count):
     x, w = random.standard_normal((2, count, 64)), random.standard_normal((2, 2 * count - 1, 64))

@@ -35,8 +35,8 @@ bool supports_op(ggml_backend_dev_t, const ggml_tensor * op) {
     for (int i = 0; i < GGML_MAX_SRC; ++i) {
         const ggml_tensor * weight = op->src[i];
         if (!packed_weight(weight)) continue;
-        return op->op == GGML_OP_MUL_MAT && i == 0 && !weight->view_src && ggml_is_matrix(weight) &&
-               has_float_rows(op->src[1]);
+        if (i != 0 || weight->view_src || !ggml_is_matrix(weight)) return false;
+        return op->op == GGML_OP_GET_ROWS || (op->op == GGML_OP_MUL_MAT && has_float_rows(op->src[1]));
     }
     return ggml_backend_dev_supports_op(stock_device(), op);
 }

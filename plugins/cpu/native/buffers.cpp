@@ -31,7 +31,10 @@ Buffer & state(ggml_backend_buffer_t buffer) { return *static_cast<Buffer *>(buf
 char * bytes(const ggml_tensor * tensor) { return static_cast<char *>(tensor->data); }
 
 PackedWeight describe(ggml_backend_buffer_type_t type, const ggml_tensor * tensor) {
-    return {static_cast<const PackedType *>(type->context)->packing, tensor->ne[0], ggml_nrows(tensor)};
+    Packing packing = static_cast<const PackedType *>(type->context)->packing;
+    // A vocabulary also gives the tokens' embeddings, and a step reads only four bits of it in any case.
+    if (ggml_nrows(tensor) >= kLeastVocabulary) packing = std::max(packing, Packing::Int8);
+    return {packing, tensor->ne[0], ggml_nrows(tensor)};
 }
 
 ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t size, ggml_backend_buffer_i interface) {
@@ -81,7 +84,7 @@ ggml_backend_buffer_t allocate_packed(ggml_backend_buffer_type_t type, size_t si
         static_cast<PackedWeight *>(tensor->extra)->fill(from, tensor->type);
     };
     interface.get_tensor = [](ggml_backend_buffer_t, const ggml_tensor *, void *, size_t, size_t) {
-        throw std::invalid_argument("a packed weight can only be the first operand of a matrix product on the CPU");
+        throw std::invalid_argument("a packed weight can only be multiplied by or looked up in, on the CPU");
     };
     return allocate(type, size, interface);
 }

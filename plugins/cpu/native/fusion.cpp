@@ -122,6 +122,10 @@ int add_tuned_jobs(Jobs & jobs, const ggml_cgraph * graph, int index, int thread
         case GGML_OP_MUL_MAT:
             return packed_weight(node->src[0]) ? add_fused_linear(jobs, {graph, index}, node->src[1], {}, threads)
                                                : index + add_float_product(jobs, node, skewed_view(graph, index));
+        case GGML_OP_GET_ROWS:
+            if (!packed_weight(node->src[0])) return index;
+            add_packed_rows(jobs, *packed_weight(node->src[0]), node);
+            return index + 1;
         case GGML_OP_CONV_2D_DW: return index + add_depthwise(jobs, node);
         case GGML_OP_FLASH_ATTN_EXT:
             return index + (is_plain_attention(node) &&

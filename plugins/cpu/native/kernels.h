@@ -24,6 +24,7 @@ struct Linear {
 
 void add_linear(Jobs & jobs, const Linear & linear, int threads);
 void add_layer_norm(Jobs & jobs, const LayerNorm & norm, const ggml_tensor * x, const ggml_tensor * out);
+void add_packed_rows(Jobs & jobs, const PackedWeight & table, const ggml_tensor * node);
 
 // With `band`, a skewed view of the result, only what that shows is computed.
 bool add_float_product(Jobs & jobs, const ggml_tensor * node, const ggml_tensor * band);

@@ -138,6 +138,26 @@ void PackedWeight::fill(const void * rows, ggml_type type) {
     }
 }
 
+void PackedWeight::unpack(int64_t output, float * to) const {
+    const int64_t index = output / kPanelColumns, width = padded_inputs();
+    std::vector<char> wide(is_narrow() ? widened_size() : 0);
+    if (is_narrow()) widen(index, wide.data());
+    const char * column = (is_narrow() ? wide.data() : panel(index)) + output % kPanelColumns * 4;
+    if (packing == Packing::Float) {
+        for (int64_t i = 0; i < inputs; ++i) to[i] = load<float>(column + i * kPanelStep);
+        return;
+    }
+    // The Hadamard transform is its own inverse. The signs, which `rotate` applies first, here belong after it.
+    const float scale = scales()[output] / std::sqrt(float(kLinearBlock));
+    std::vector<float> values(width);
+    for (int64_t i = 0; i < width; ++i) {
+        const int8_t level = int8_t(column[i / 4 * kPanelStep + i % 4] - kLaneOffset);
+        values[i] = level * scale * kSigns[i % kLinearBlock];
+    }
+    rotate<kLinearBlock>(values.data(), values.data(), width);
+    for (int64_t i = 0; i < inputs; ++i) to[i] = values[i] * kSigns[i % kLinearBlock] + centre()[i];
+}
+
 void PackedWeight::widen(int64_t index, char * to) const {
     if (is_split()) return join(panel(index), panel(panels() + index), to, widened_size());
     (packing == Packing::Int4 ? widen_bits<4> : widen_bits<5>)(panel(index), to, widened_size());

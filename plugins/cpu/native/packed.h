@@ -40,6 +40,9 @@ struct PackedWeight {
     // Reads the whole matrix from rows of any real ggml type.
     void fill(const void * rows, ggml_type type);
 
+    // Writes one output's weights, as they were rounded.
+    void unpack(int64_t output, float * to) const;
+
     // Writes a narrow panel as the bytes that the tile reads.
     void widen(int64_t index, char * to) const;
 };

@@ -97,6 +97,11 @@ void add_layer_norm(Jobs & jobs, const LayerNorm & norm, const ggml_tensor * x, 
     for_each_row(jobs, x, [=](int64_t row) { norm.apply(row_at(x, row), row_at(out, row), x->ne[0]); });
 }
 
+void add_packed_rows(Jobs & jobs, const PackedWeight & table, const ggml_tensor * node) {
+    const auto * numbers = static_cast<const int32_t *>(node->src[1]->data);
+    for_each_row(jobs, node, [=](int64_t row) { table.unpack(numbers[row], row_at(node, row)); });
+}
+
 bool add_row_op(Jobs & jobs, const ggml_tensor * node) {
     if (!node->src[0] || !has_float_rows(node->src[0])) return false;
     switch (node->op) {

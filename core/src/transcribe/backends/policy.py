@@ -19,13 +19,15 @@ class GraphPolicy:
     batch_size: int  # windows that are decoded together, if memory allows
     pool_padding: bool | None = False  # of short windows; None is only for models on which it costs nothing
     graph_bytes: int = 96 << 20  # for the graphs that a stage keeps
+    key_multiple: int = 1  # cached keys are padded to this, and a mask hides the padding
+    packed_rows: bool = False  # whether the device can also look up the rows of a packed matrix
 
 
 # What `load` has short names for.
 EXACT = {"pool_padding": False}
 LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20}
 
-WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing")
+WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing", "packed_rows")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
 
 GPU_POLICY = GraphPolicy(
@@ -38,8 +40,20 @@ GPU_POLICY = GraphPolicy(
     self_cache_type=DType.F16,
     cross_cache_type=DType.F16,
     batch_size=64,
+    graph_bytes=512 << 20,
+    key_multiple=256,
 )
-CPU_POLICY = replace(GPU_POLICY, convolution_type=DType.F32, key_type=DType.F32, batch_size=6)
+CPU_POLICY = GraphPolicy(
+    weight_type=None,
+    convolution_type=DType.F32,
+    packing=None,
+    flash_attention=True,
+    exact_attention=True,
+    key_type=DType.F32,
+    self_cache_type=DType.F16,
+    cross_cache_type=DType.F16,
+    batch_size=6,
+)
 
 
 def default_policy(kind: BackendKind, weights: str) -> GraphPolicy:

@@ -117,12 +117,12 @@ def split_heads(x: Tensor, size: int) -> Tensor:
 def attend(
     queries: Tensor, pairs: Tensor, mask: Tensor | None, policy: GraphPolicy, bias: Tensor | None = None
 ) -> Tensor:
-    """Attention, with the heads joined again. `pairs` has the keys' heads and then the values'.
+    """Attention, as a matrix with a row for each query. `pairs` has the keys' heads and then the values'.
 
     In place of a mask, a float32 `bias` can be added to each head's scores, and the queries are then taken to be
     scaled already. The fused op rounds a bias to f16.
     """
-    *batch, heads, positions, size = queries.shape
+    *_, heads, _, size = queries.shape
     scale = 1 if bias else size**-0.5
     if policy.flash_attention and not (bias and policy.exact_attention):
         mask = bias.astype(DType.F16) if bias else mask
@@ -134,4 +134,4 @@ def attend(
         scores = queries.contiguous().linear(keys)
         weights = (scores + bias if bias else scores).softmax(mask, scale)
         mixed = weights.linear(values.swapaxes(-2, -1).contiguous()).swapaxes(-3, -2)
-    return mixed.reshape(*batch, positions, heads * size)
+    return mixed.reshape(-1, heads * size)

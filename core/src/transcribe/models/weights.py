@@ -41,6 +41,12 @@ class Weights:
         """For use as the weight of `linear` and nothing else."""
         return self._multiplier(name, shape, self.policy.weight_type)
 
+    def tied_table(self, name: str, shape: Shape) -> Tensor:
+        """For `take`, from a weight that is also a `matrix`. Where it can be, it is held once for both."""
+        if self.policy.packed_rows and self._owner("get_rows") == self._owner("mul_mat"):
+            return self.matrix(name, shape)
+        return self.plain(name, shape, "get_rows")
+
     def convolution(self, name: str, shape: Shape) -> Tensor:
         return self._multiplier(name, shape, self.policy.convolution_type)
 

@@ -34,9 +34,8 @@ def transcribe_backends() -> BackendOffer | Unavailable:
 def transcribe_graph_policy(primary: Device, weights: str) -> GraphPolicy | None:
     if primary.plugin != "cpu":
         return None
-    policy = replace(
-        default_policy(primary.kind, weights), packing=f"packed-{'int8' if weights == 'auto' else weights}"
-    )
+    packing = f"packed-{'int8' if weights == 'auto' else weights}"
+    policy = replace(default_policy(primary.kind, weights), packing=packing, packed_rows=True)
     if weights == "float32":
         return policy
     return replace(policy, exact_attention=False, cross_cache_type=DType.Q8_0, pool_padding=None)

@@ -26,6 +26,7 @@ class Caches:
         self._teardown = stage.teardown.scope()
         self.audio: list[Tensor] = []
         self.past: list[Tensor] = []
+        self.audio_entries = config.encoder_positions + -config.encoder_positions % stage.policy.key_multiple
         self.beams = self.entries = 0  # that `past` has room for, in each slot
         self.slots = self._most_slots = stage.policy.batch_size
 
@@ -34,7 +35,7 @@ class Caches:
         # Rows that only fill out a batch write to the last entry, which nothing reads.
         self.entries = (beams * self._config.decoder_positions // ENTRY_MULTIPLE + 1) * ENTRY_MULTIPLE
         policy, layers = self._stage.policy, range(self._config.decoder_layers)
-        kinds = [(self._config.encoder_positions, policy.cross_cache_type), (self.entries, policy.self_cache_type)]
+        kinds = [(self.audio_entries, policy.cross_cache_type), (self.entries, policy.self_cache_type)]
         self.slots = self._affordable(kinds)
         store = Store(self._teardown)
         self.audio, self.past = ([store.new(self._shape(self.slots, n), dtype) for _ in layers] for n, dtype in kinds)

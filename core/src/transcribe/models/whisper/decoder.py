@@ -58,6 +58,11 @@ class WhisperDecoder:
     def has_room(self, request: Request) -> bool:
         return not self._slots or (len(self._slots) < self.capacity and request.options.beam_size <= self._caches.beams)
 
+    @property
+    def audio_entries(self) -> int:
+        """An encoding of this many positions goes into its slot in one copy for each layer."""
+        return self._caches.audio_entries
+
     def admit(self, encoding: Encoding, request: Request) -> int:
         options = request.options
         if not self._slots and options.beam_size != self._caches.beams:
@@ -67,7 +72,8 @@ class WhisperDecoder:
         prompt = prompt_tokens(options, self._config, self._vocabulary)
         running = search(self._config, request, prompt, None if self._slots else self._last_language)
         heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
-        bias = pooling(encoding[0].shape[1], self._config.encoder_positions).bias
+        whole = self._config.encoder_positions
+        bias = pooling(min(encoding[0].shape[1], whole), whole).bias
         self._slots[index] = Slot(request, running, next(running), bias, heads)
         return index
 
@@ -126,7 +132,7 @@ class WhisperDecoder:
         tokens, positions = np.zeros((2, len(shape.slots), shape.rows), np.int32)
         entries = np.full(grid, self._caches.entries - 1, np.int32)
         past_mask = np.full((*grid, self._caches.entries), -np.inf, np.float16)
-        audio_mask = np.full((*grid, self._config.encoder_positions), -np.inf, np.float16)
+        audio_mask = np.full((*grid, self._caches.audio_entries), -np.inf, np.float16)
         past_mask[..., 0] = audio_mask[..., 0] = 0  # a row that sees nothing would be NaN
         for at, index in enumerate(shape.slots):
             if not (slot := self._slots.get(index)):
@@ -136,22 +142,23 @@ class WhisperDecoder:
                 tokens[at, place], positions[at, place], entries[at, 0, place] = row.token, row.position, row.entry
                 past_mask[at, 0, place, : row.shared] = 0
                 past_mask[at, 0, place].put(row.own, 0)
-        return {"tokens": tokens, "positions": positions, "entries": entries, "past": past_mask, "audio": audio_mask}
+        masks = {"past": past_mask, "audio": audio_mask}
+        return {"tokens": tokens.ravel(), "positions": positions.ravel(), "entries": entries, **masks}
 
     def _build(self, shape: StepShape) -> list[Tensor]:
         """Only the best text tokens and the special ones leave the device."""
         config, slots = self._config, slice(shape.slots.start, shape.slots.stop)
         count, grid = len(shape.slots) * shape.rows, (len(shape.slots), 1, shape.rows)
-        tokens, positions = (graph_input(name, grid[::2], DType.I32) for name in ("tokens", "positions"))
+        tokens, positions = (graph_input(name, (count,), DType.I32) for name in ("tokens", "positions"))
         entries = graph_input("entries", grid, DType.I32)
         past_mask = graph_input("past", (*grid, self._caches.entries), DType.F16)
-        audio_mask = graph_input("audio", (*grid, config.encoder_positions), DType.F16)
+        audio_mask = graph_input("audio", (*grid, self._caches.audio_entries), DType.F16)
         past = [Memory(cache[slots], past_mask, entries) for cache in self._caches.past]
         audio = [Memory(cache[slots], audio_mask) for cache in self._caches.audio]
         hidden, queries = self._network(tokens, positions, past, audio)
         if not shape.candidates:
             return [hidden]
-        probabilities = self._network.logits(hidden).softmax().reshape(count, -1)
+        probabilities = self._network.logits(hidden).softmax()
         best, text = likeliest(probabilities, shape.candidates, among=config.end)
         special = probabilities[:, config.end :].contiguous()
         return [best, text, special, *(queries[layer] for layer in shape.layers)]

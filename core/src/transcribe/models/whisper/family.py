@@ -74,4 +74,6 @@ class Whisper:
             positions = positions.take(graph_input("positions", (count,), DType.I32))
             mask = graph_input("mask", (1, count, count), DType.F16)
         encoded = self.encoder(x + positions, mask)
+        if count == self.config.encoder_positions and count < self.decoder.audio_entries:
+            encoded = encoded.pad_rows(0, self.decoder.audio_entries - count)
         return [pairs.astype(self._pair_type).contiguous() for pairs in self.encoder.cross_pairs(encoded)]

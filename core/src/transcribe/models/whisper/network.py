@@ -21,6 +21,10 @@ class Memory:
     mask: Tensor
     entries: Tensor | None = None  # where each token's own pair is written
 
+    def by_slot(self, x: Tensor) -> Tensor:
+        """From (slots * tokens, width) to (slots, tokens, width)."""
+        return x.reshape(self.pairs.shape[0], -1, x.shape[-1])
+
 
 @dataclass(frozen=True)
 class SelfAttention:
@@ -36,7 +40,7 @@ class SelfAttention:
         return cls(project, out, config.head_size, weights.policy)
 
     def __call__(self, x: Tensor, mask: Tensor | None, past: Memory | None = None) -> Tensor:
-        width, projected = x.shape[-1], self.project(x)
+        width, projected = x.shape[-1], past.by_slot(self.project(x)) if past else self.project(x)
         queries, pairs = (
             split_heads(part, self.head_size) for part in (projected[..., :width], projected[..., width:])
         )
@@ -60,7 +64,8 @@ class CrossAttention:
     def __call__(self, x: Tensor, audio: Memory) -> tuple[Tensor, Tensor]:
         """Also returns the queries, from which word times are worked out."""
         queries = self.query(x)
-        return self.out(attend(split_heads(queries, self.head_size), audio.pairs, audio.mask, self.policy)), queries
+        heads = split_heads(audio.by_slot(queries), self.head_size)
+        return self.out(attend(heads, audio.pairs, audio.mask, self.policy)), queries
 
 
 @dataclass(frozen=True)
@@ -143,21 +148,27 @@ class AudioEncoder:
 class TextDecoder:
     def __init__(self, weights: Weights, config: WhisperConfig) -> None:
         table = (config.vocabulary_size, config.width)
-        self.tokens = weights.plain("decoder.tokens", table, "get_rows")
+        if "decoder.output" in weights:
+            self.tokens = weights.plain("decoder.tokens", table, "get_rows")
+            output = weights.matrix("decoder.output", table)
+        else:
+            self.tokens = weights.tied_table("decoder.tokens", table)
+            output = weights.matrix("decoder.tokens", table)
         self.positions = weights.plain("decoder.positions", (config.decoder_positions, config.width), "get_rows")
         self.blocks = [DecoderBlock.load(weights, f"decoder.{n}", config) for n in range(config.decoder_layers)]
         self.norm = LayerNorm.load(weights, "decoder.norm", config.width)
         suppression = np.zeros(config.vocabulary_size, np.float32)
         suppression[[token for token in config.suppressed if 0 <= token < config.end]] = -np.inf
-        output = weights.matrix("decoder.output" if "decoder.output" in weights else "decoder.tokens", table)
         self.output = Linear(output, weights.constant(RawTensor.of(suppression), "add"))
 
     def __call__(
         self, tokens: Tensor, positions: Tensor, past: Sequence[Memory], audio: Sequence[Memory]
     ) -> tuple[Tensor, list[Tensor]]:
-        """From (slots, tokens) to (slots, tokens, width), with each layer's cross-attention queries."""
-        embedded = self.tokens.take(tokens.reshape(-1)) + self.positions.take(positions.reshape(-1))
-        x = embedded.reshape(*tokens.shape, -1)
+        """A row for each token, and each layer's cross-attention queries.
+
+        The slots' tokens come one after another, since GPUs read a weight once for each matrix that it multiplies.
+        """
+        x = self.tokens.take(tokens) + self.positions.take(positions)
         queries = []
         for block, layer_past, layer_audio in zip(self.blocks, past, audio, strict=True):
             x, layer_queries = block(x, layer_past, layer_audio)
