@@ -11,7 +11,7 @@ import transformers
 from signals import RATE
 from transcribe.files import cache_folder
 
-Engine = Callable[[np.ndarray], str]
+type Engine = Callable[[np.ndarray], str]
 
 
 def in_transformers(repository: str, *, int8: bool) -> Engine:

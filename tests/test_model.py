@@ -64,7 +64,7 @@ def test_many_recordings_share_batches_and_fail_alone(tiny, monkeypatch):
 
 
 def test_what_came_before_bad_samples_is_kept(tiny):
-    transcription = tiny.segments(np.append(samples_of(STORY), np.nan))
+    transcription = tiny.segments(np.r_[samples_of(STORY), np.nan])
     with pytest.raises(AudioError, match="NaN"):
         transcription.result()
     assert "chickens" in transcription.so_far().text

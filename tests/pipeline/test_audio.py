@@ -193,7 +193,7 @@ def test_a_playlist_cannot_open_another_file(tmp_path, monkeypatch):
         (lambda folder: io.StringIO("text"), "binary mode"),
         (lambda folder: encode(folder / "mute.mp4", codec="aac", video=True), "no audio track"),
         (lambda folder: encode(folder / "nan.wav", silence(1) * np.nan, codec="pcm_f32le"), "NaN"),
-        (lambda folder: np.append(SPEECH, np.inf), "NaN or infinite"),
+        (lambda folder: np.r_[SPEECH, np.inf], "NaN or infinite"),
         (lambda folder: np.zeros(0), "empty"),
         (lambda folder: np.zeros((2, 2, 99)), "1 or 2 axes"),
         (lambda folder: np.zeros((80, 3000)), "channels"),

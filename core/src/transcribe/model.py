@@ -60,7 +60,8 @@ class Model:
         checked = self._check(options)
         return transcriptions(self._events(recordings, checked), checked)
 
-    def stream(self, audio: LiveAudio, **options: Any) -> Stream:
+    # The quotes keep inspect.signature working, since these names are imported late.
+    def stream(self, audio: "LiveAudio", **options: Any) -> "Stream":  # noqa: UP037
         """Yields provisional and final text while `audio` arrives: chunks of any size, or a pipe in any format."""
         from transcribe.pipeline.live import Stream
 

@@ -15,7 +15,7 @@ class BackendOffer:
     libraries: Sequence[Path]
     abi: str
     # These two first run in the probe's process, so they may call a driver.
-    prepare: "Callable[[], Unavailable | None] | None" = None  # before a library is opened
+    prepare: Callable[[], Unavailable | None] | None = None  # before a library is opened
     adjust: Callable[[Device], Device] | None = None  # may change any field but `start`
     driver: str = ""  # changes when the driver or the hardware does, which makes a new probe due
     absent: str | None = None  # a cheap sign that the hardware is not there, on which `auto` does not probe

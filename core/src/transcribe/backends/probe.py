@@ -24,7 +24,7 @@ from transcribe.ggml import Backend
 TIME_LIMIT = 60.0  # seconds
 KEPT_FOR = 24 * 3600  # seconds, in case hardware changes in a way that a plugin cannot see
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 FIELDS = [field.name for field in fields(Device)]  # a record from a version with others would be misread
 
 

@@ -26,7 +26,7 @@ from transcribe.conformance.trial import Trial
 from transcribe.errors import DeviceError
 from transcribe.ggml import OPS, Backend, DType, Teardown
 
-Step = tuple[object, Callable[[], str | None]]
+type Step = tuple[object, Callable[[], str | None]]
 
 
 def open_device(name: str) -> Device:

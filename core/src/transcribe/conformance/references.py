@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from transcribe.ggml import Tensor, attention
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Definition(NamedTuple):

@@ -13,7 +13,7 @@ import importlib_metadata
 from transcribe import ggml
 from transcribe.backends.device import Device
 from transcribe.backends.discovery import find_devices
-from transcribe.backends.install_hints import INSTALL_COMMANDS
+from transcribe.backends.install_hints import INSTALL_COMMANDS, python_note
 from transcribe.backends.offer import BackendOffer
 from transcribe.backends.opening import check_offer
 from transcribe.backends.plan import AUTO, CPU, CPU_AND_ACCELERATORS, find_named
@@ -50,7 +50,10 @@ def examine() -> Iterator[Finding]:
 def unused_hardware(hardware: Sequence[Hardware], installed: Sequence[str]) -> Iterator[Finding]:
     for name, able in [Hardware("a processor", (CPU,)), *hardware]:
         if not set(able) & set(installed):
-            yield Finding("hardware", f"there is {name}, and no plugin for it", INSTALL_COMMANDS[able[0]] + IN_PROJECT)
+            problem = f"there is {name}, and no plugin for it"
+            if note := python_note(able[0]):
+                problem = f"{problem}. {note.strip()}"
+            yield Finding("hardware", problem, INSTALL_COMMANDS[able[0]] + IN_PROJECT)
 
 
 def _versions() -> Iterator[Finding]:

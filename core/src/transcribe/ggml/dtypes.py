@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from transcribe.ggml import _native
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 class DType(IntEnum):
@@ -69,7 +69,7 @@ class RawTensor:
         dtype = next(dtype for dtype, known in NUMPY_TYPES.items() if known == array.dtype)
         return cls(dtype, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
-    def astype(self, dtype: DType) -> "RawTensor":
+    def astype(self, dtype: DType) -> RawTensor:
         if dtype is self.dtype:
             return self
         converted = np.empty(dtype.size_of(self.shape), np.uint8)

@@ -14,7 +14,7 @@ from transcribe.ggml.tensor import Tensor, tracing
 
 MOST_NODES = 1 << 14
 
-Build = Callable[..., Sequence[Tensor]]
+type Build = Callable[..., Sequence[Tensor]]
 
 
 def bucket(count: int) -> int:

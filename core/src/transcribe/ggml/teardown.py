@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 logger = logging.getLogger(__name__)
 
@@ -12,20 +12,17 @@ class Freeable(Protocol):
     def free(self) -> None: ...
 
 
-Handle = TypeVar("Handle", bound=Freeable)
-
-
 class Teardown:
     """Frees what it owns in reverse order of creation, exactly once, and never raises."""
 
     def __init__(self) -> None:
         self._steps: dict[object, tuple[str, Callable[[], object]]] = {}
 
-    def own(self, handle: Handle, label: str) -> Handle:
+    def own[Handle: Freeable](self, handle: Handle, label: str) -> Handle:
         self._steps[handle] = (label, handle.free)
         return handle
 
-    def scope(self) -> "Teardown":
+    def scope(self) -> Teardown:
         """A part that can be closed early. Otherwise it is closed in its turn."""
         part = Teardown()
         self._steps[part] = ("a scope", part.close)

@@ -35,7 +35,7 @@ class Trace:
     """The graph that is being built."""
 
     context: _native.Context
-    inputs: dict[str, "Tensor"] = field(default_factory=dict)
+    inputs: dict[str, Tensor] = field(default_factory=dict)
 
 
 current_trace: ContextVar[Trace] = ContextVar("current_trace")
@@ -56,7 +56,7 @@ def _trace() -> Trace:
     return trace
 
 
-def _apply(op: Callable[..., _native.Node], rank: int, *arguments: object) -> "Tensor":
+def _apply(op: Callable[..., _native.Node], rank: int, *arguments: object) -> Tensor:
     try:
         return Tensor(op(_trace().context, *(a.node if isinstance(a, Tensor) else a for a in arguments)), rank)
     except ValueError as error:
@@ -79,72 +79,72 @@ class Tensor:
     def rank(self) -> int:
         return len(self.shape)
 
-    def __add__(self, other: "Tensor") -> "Tensor":
+    def __add__(self, other: Tensor) -> Tensor:
         return _apply(_native.add, self.rank, self, other)
 
-    def __mul__(self, other: "Tensor") -> "Tensor":
+    def __mul__(self, other: Tensor) -> Tensor:
         return _apply(_native.mul, self.rank, self, other)
 
-    def linear(self, weight: "Tensor") -> "Tensor":
+    def linear(self, weight: Tensor) -> Tensor:
         """`self @ weight.T`, over the last two axes."""
         return _apply(_native.linear, self.rank, weight, self)
 
-    def depthwise(self, kernel: "Tensor", stride: int, padding: tuple[int, int]) -> "Tensor":
+    def depthwise(self, kernel: Tensor, stride: int, padding: tuple[int, int]) -> Tensor:
         """Convolves each channel with its own kernel. Both are (height, width, channels), or (width, channels)."""
         return _apply(_native.depthwise, self.rank, kernel, self.contiguous(), stride, *padding)
 
-    def gelu(self) -> "Tensor":
+    def gelu(self) -> Tensor:
         return _apply(_native.gelu, self.rank, self)
 
-    def relu(self) -> "Tensor":
+    def relu(self) -> Tensor:
         return _apply(_native.relu, self.rank, self)
 
-    def silu(self) -> "Tensor":
+    def silu(self) -> Tensor:
         return _apply(_native.silu, self.rank, self)
 
-    def sigmoid(self) -> "Tensor":
+    def sigmoid(self) -> Tensor:
         return _apply(_native.sigmoid, self.rank, self)
 
-    def tanh(self) -> "Tensor":
+    def tanh(self) -> Tensor:
         return _apply(_native.tanh, self.rank, self)
 
-    def sqrt(self) -> "Tensor":
+    def sqrt(self) -> Tensor:
         return _apply(_native.sqrt, self.rank, self)
 
-    def normalize(self, epsilon: float) -> "Tensor":
+    def normalize(self, epsilon: float) -> Tensor:
         """Gives the last axis a mean of 0 and a variance of 1."""
         return _apply(_native.norm, self.rank, self, epsilon)
 
-    def softmax(self, mask: "Tensor | None" = None, scale: float = 1.0) -> "Tensor":
+    def softmax(self, mask: Tensor | None = None, scale: float = 1.0) -> Tensor:
         """The softmax of `self * scale + mask` along the last axis."""
         return _apply(_native.softmax, self.rank, self, mask, scale)
 
-    def top(self, count: int) -> "Tensor":
+    def top(self, count: int) -> Tensor:
         """The positions of each row's largest values, in no particular order."""
         return _apply(_native.top, 2, self.contiguous(), count).reshape(-1, count)
 
-    def take(self, rows: "Tensor") -> "Tensor":
+    def take(self, rows: Tensor) -> Tensor:
         """Rows of a matrix, or of each matrix in a batch."""
         return _apply(_native.get_rows, rows.rank + 1, self, rows)
 
-    def put(self, rows: "Tensor", values: "Tensor") -> "Tensor":
+    def put(self, rows: Tensor, values: Tensor) -> Tensor:
         """Writes rows in place. What reads the result runs after the write."""
         return _apply(_native.set_rows, self.rank, self, values, rows)
 
-    def astype(self, dtype: DType) -> "Tensor":
+    def astype(self, dtype: DType) -> Tensor:
         return self if dtype is self.dtype else _apply(_native.cast, self.rank, self, dtype)
 
-    def contiguous(self) -> "Tensor":
+    def contiguous(self) -> Tensor:
         return self if self.node.contiguous else _apply(_native.contiguous, self.rank, self)
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         return _apply(_native.reshape, len(shape), self.contiguous(), extents(self._complete(shape, self.shape)))
 
-    def swapaxes(self, first: int, second: int) -> "Tensor":
+    def swapaxes(self, first: int, second: int) -> Tensor:
         a, b = (self.rank - 1 - range(self.rank)[axis] for axis in (first, second))
         return _apply(_native.permute, self.rank, self, [{a: b, b: a}.get(axis, axis) for axis in range(RANK)])
 
-    def split_last(self, *shape: int) -> "Tensor":
+    def split_last(self, *shape: int) -> Tensor:
         """Splits the last axis in two without a copy."""
         outer, inner = self._complete(shape, self.shape[-1:])
         if outer * inner != self.shape[-1]:
@@ -152,22 +152,22 @@ class Tensor:
         *strides, unit = self._strides
         return self._view((*self.shape[:-1], outer, inner), (*strides, self.dtype.size_of((inner,)), unit), 0)
 
-    def pad_rows(self, before: int, after: int) -> "Tensor":
+    def pad_rows(self, before: int, after: int) -> Tensor:
         return _apply(_native.pad_rows, self.rank, self, before, after)
 
-    def unfold_rows(self, size: int, step: int) -> "Tensor":
+    def unfold_rows(self, size: int, step: int) -> Tensor:
         """A matrix whose rows are runs of `size` rows of this one, `step` rows apart."""
         (rows, width), dense = self.shape, self.contiguous()
         row, unit = dense._strides
         return dense._view(((rows - size) // step + 1, size * width), (step * row, unit), 0).contiguous()
 
-    def skew(self) -> "Tensor":
+    def skew(self) -> Tensor:
         """From (..., n, 2n - 1) to a view of (..., n, n), in which row i starts at column n - 1 - i."""
         dense, count = self.contiguous(), self.shape[-2]
         *outer, row, unit = dense._strides
         return dense._view((*self.shape[:-1], count), (*outer, row - unit, unit), (count - 1) * unit)
 
-    def __getitem__(self, index: slice | tuple[slice | EllipsisType, ...]) -> "Tensor":
+    def __getitem__(self, index: slice | tuple[slice | EllipsisType, ...]) -> Tensor:
         """A view, by slices with a step of one."""
         given = index if isinstance(index, tuple) else (index,)
         cuts = [cut for cut in given if isinstance(cut, slice)]
@@ -180,7 +180,7 @@ class Tensor:
         offset = sum(start * stride for start, stride in zip(starts, self._strides, strict=True))
         return self._view(tuple(map(len, spans)), self._strides, offset)
 
-    def write(self, values: "ArrayLike | RawTensor | Tensor") -> None:
+    def write(self, values: ArrayLike | RawTensor | Tensor) -> None:
         if isinstance(values, Tensor):
             if values.shape != self.shape:
                 raise ValueError(f"cannot write {values} to {self}")
@@ -195,7 +195,7 @@ class Tensor:
             raise ValueError(f"cannot write shape {shape} to {self}")
         self.node.write(data)
 
-    def write_part(self, index: int, source: "Tensor") -> None:
+    def write_part(self, index: int, source: Tensor) -> None:
         """`self[index, :, :rows] = source` for a source of (matrices, rows, width), from device to device."""
         if source.shape[::2] != self.shape[1::2] or source.shape[1] > self.shape[2]:
             raise ValueError(f"{source} is not a part of {self}")
@@ -214,7 +214,7 @@ class Tensor:
     def _strides(self) -> Shape:
         return tuple(self.node.strides[self.rank - 1 :: -1])
 
-    def _view(self, shape: Shape, strides: Shape, offset: int) -> "Tensor":
+    def _view(self, shape: Shape, strides: Shape, offset: int) -> Tensor:
         beyond = max(length * stride for length, stride in zip(shape, strides, strict=True))
         return _apply(_native.view, len(shape), self, extents(shape), extents(strides, fill=beyond), offset)
 

@@ -7,18 +7,19 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from transcribe.errors import OptionError
+from transcribe.errors import OptionError, suggestion
 from transcribe.ggml import Tensor
+from transcribe.languages import CODES
 from transcribe.options import Options
 from transcribe.results import Segment
 
 SAMPLE_RATE = 16000
 
-Samples = NDArray[np.float32]
+type Samples = NDArray[np.float32]
 
 
-Features = NDArray[np.float32]
-Encoding = Sequence[Tensor]  # valid until the next window is encoded
+type Features = NDArray[np.float32]
+type Encoding = Sequence[Tensor]  # valid until the next window is encoded
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Family(Protocol):
 
 def check_language(language: str | None, known: Collection[str]) -> None:
     if known and language is not None and language not in known:
-        raise OptionError(f'unknown language "{language}".\nThis model knows: {" ".join(sorted(known))}')
+        meant = suggestion(language, [name for name, code in CODES.items() if code in known])
+        raise OptionError(f'unknown language "{language}".{meant}\nThis model knows: {" ".join(sorted(known))}')
 
 
 def decode_alone(decoder: Decoder, encoding: Encoding, request: Request) -> Hypothesis:

@@ -10,7 +10,7 @@ from transcribe.ggml import DType, Tensor
 from transcribe.ggml.dtypes import Shape
 from transcribe.models.weights import Weights
 
-Activation = Callable[[Tensor], Tensor]
+type Activation = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ CONTEXT = 64  # samples that a chunk takes from the one before
 MANY_CHUNKS, FEW_CHUNKS = 32, 4  # in one run of a graph
 FFT_SIZE, FRAMES, BINS, HIDDEN = 256, 4, 129, 128
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 
 @dataclass

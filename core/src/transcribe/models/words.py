@@ -11,7 +11,7 @@ from transcribe.languages import is_unspaced
 from transcribe.models.vocabulary import Vocabulary
 from transcribe.results import Word
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 
 @dataclass

@@ -14,7 +14,7 @@ from transcribe.models.family import SAMPLE_RATE, Samples
 from transcribe.options import Options
 from transcribe.pipeline.channels import Channels, as_columns, as_floats, mix_down, pick_channel
 
-Audio = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
+type Audio = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
 
 BLOCK = 10 << 14  # samples: about ten seconds, and a whole number of the voice detector's groups
 

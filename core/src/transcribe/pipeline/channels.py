@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from transcribe.errors import AudioError
 from transcribe.models.family import Samples
 
-Channels = NDArray[np.float32]  # (samples, channels)
+type Channels = NDArray[np.float32]  # (samples, channels)
 
 MOST_CHANNELS = 64
 

@@ -38,7 +38,7 @@ class Ended:
     error: AudioError | None
 
 
-Event = Opened | Reached | Segment | Ended
+type Event = Opened | Reached | Segment | Ended
 
 
 class Running:

@@ -16,7 +16,7 @@ from transcribe.pipeline.timing import place
 from transcribe.pipeline.windows import Window, chunk_at
 from transcribe.results import Segment
 
-Task = Generator[Future[Hypothesis], None, list[Segment]]
+type Task = Generator[Future[Hypothesis], None, list[Segment]]
 
 SHORTEST_SPLIT = 4.0  # seconds
 LONGEST_PHRASE = 9.0  # seconds that are taken to be in one language

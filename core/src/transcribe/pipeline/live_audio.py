@@ -15,7 +15,7 @@ from transcribe.options import Options
 from transcribe.pipeline.audio import BLOCK, in_range
 from transcribe.pipeline.channels import Channels, as_columns, as_floats, mix_down
 
-LiveAudio = Iterable[NDArray[Any] | bytes] | IO[bytes]
+type LiveAudio = Iterable[NDArray[Any] | bytes] | IO[bytes]
 
 MOST_AHEAD = 60 * SAMPLE_RATE  # samples that are read before they are needed; then the source is left to wait
 

@@ -100,8 +100,7 @@ def _is_part_read(file: IO[bytes]) -> bool:
 def _open(file: IO[bytes], settings: dict[str, str] | None = None) -> InputContainer:
     """FFmpeg may open nothing by itself, or a playlist could make it read other files and URLs."""
     try:
-        container = av.open(file, "r", container_options={"protocol_whitelist": "none", **(settings or {})})
-        return cast(InputContainer, container)
+        return av.open(file, "r", container_options={"protocol_whitelist": "none", **(settings or {})})
     except av.FFmpegError:
         raise AudioError("it is not audio or video that FFmpeg knows, or its header is damaged") from None
 

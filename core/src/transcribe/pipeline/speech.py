@@ -16,7 +16,7 @@ STARTS, GOES_ON = 0.5, 0.3  # probabilities
 SHORTEST = 3
 BEFORE, AFTER = 16, 20  # kept around speech, so a pause of up to their sum stays whole
 
-Detect = Callable[[Samples], NDArray[np.float32]]
+type Detect = Callable[[Samples], NDArray[np.float32]]
 
 
 class Chunk(NamedTuple):

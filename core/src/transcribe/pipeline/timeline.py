@@ -50,7 +50,7 @@ class Timeline:
             yield from self._resampler.flush()
             yield from self._catch_up()
 
-    def _frames(self, packet: "av.Packet[av.AudioStream]") -> list[av.AudioFrame]:
+    def _frames(self, packet: av.Packet[av.AudioStream]) -> list[av.AudioFrame]:
         try:
             return packet.decode()
         except av.FFmpegError:  # players skip a bad packet

@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
 
 from transcribe.pipeline.windows import CHUNK_SECONDS, Window
 from transcribe.results import Segment, Word, text_of
-
-Timed = TypeVar("Timed", Segment, Word)
 
 ONSET = 0.06  # seconds by which the detector lags the start of speech
 LONG_SILENCE = 1.0  # seconds taken out, beyond which a segment is split in two
@@ -39,7 +36,7 @@ def _on_one_side(word: Word, window: Window, joins: Sequence[float]) -> Word:
     return replace(word, start=start, end=end)
 
 
-def _on_speech(timed: Timed, window: Window) -> Timed:
+def _on_speech[Timed: (Segment, Word)](timed: Timed, window: Window) -> Timed:
     """Models give the silence beside speech to the speech."""
     speech = window.speech_between(timed.start, timed.end)
     if not speech.size:
@@ -48,6 +45,6 @@ def _on_speech(timed: Timed, window: Window) -> Timed:
     return replace(timed, start=start, end=min(timed.end, float(speech[-1]) + CHUNK_SECONDS))
 
 
-def _in_recording(timed: Timed, window: Window) -> Timed:
+def _in_recording[Timed: (Segment, Word)](timed: Timed, window: Window) -> Timed:
     start = window.recording_time(timed.start, is_end=False)
     return replace(timed, start=start, end=max(start, window.recording_time(timed.end, is_end=True)))

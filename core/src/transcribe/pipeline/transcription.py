@@ -10,7 +10,7 @@ from transcribe.pipeline.audio import Audio
 from transcribe.pipeline.flow import Ended, Event, Opened, Reached
 from transcribe.results import Result, Segment, join_text
 
-OnProgress = Callable[[float, float | None], None]
+type OnProgress = Callable[[float, float | None], None]
 
 
 class Transcription(Iterator[Segment]):

@@ -38,7 +38,7 @@ class Window:
     def __len__(self) -> int:
         return self.starts.size
 
-    def __getitem__(self, chunks: slice) -> "Window":
+    def __getitem__(self, chunks: slice) -> Window:
         first, last, _ = chunks.indices(len(self))
         samples = self.samples[first * CHUNK : last * CHUNK]
         return Window(samples, self.starts[chunks], self.probabilities[chunks], self.speech[chunks])

@@ -8,13 +8,11 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from transcribe.backends.stages import Runtime
 from transcribe.errors import DeviceError, TranscribeError
 from transcribe.models.family import Family, Features, Hypothesis, Request
-
-T = TypeVar("T")
 
 CLOSED = "the model is closed"
 
@@ -70,7 +68,7 @@ class Worker:
         """Callers take turns. Cancelling the future frees its slot."""
         return self._post(Decoding(Future(), features, request, caller))
 
-    def call(self, function: Callable[..., T], *arguments: object) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: object) -> T:
         """Runs a function that uses the backends, between two steps, and waits for it."""
         result: T = self._post(Call(Future(), lambda: function(*arguments))).result()
         return result

@@ -8,7 +8,7 @@ from starlette.datastructures import ImmutableMultiDict
 from transcribe.server.errors import ApiError
 from transcribe.server.service import ALIAS
 
-Fields = ImmutableMultiDict[str, Any]
+type Fields = ImmutableMultiDict[str, Any]
 
 FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
 

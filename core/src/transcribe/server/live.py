@@ -22,7 +22,7 @@ async def serve_live(service: Service, socket: WebSocket) -> None:
         try:
             with service.streams.take():
                 await _Session(service, socket).run()
-        except (WebSocketDisconnect, Abandoned, TimeoutError):
+        except WebSocketDisconnect, Abandoned, TimeoutError:
             raise
         except Exception as error:
             failure = as_api_error(error)

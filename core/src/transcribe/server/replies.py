@@ -13,7 +13,7 @@ from transcribe.languages import NAMES, needs_space
 from transcribe.results import Result, Segment
 from transcribe.server.fields import Asked
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def whole_reply(result: Result, asked: Asked) -> Response:

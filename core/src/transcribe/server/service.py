@@ -5,14 +5,12 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from transcribe.errors import PromptError
 from transcribe.model import Model
 from transcribe.server.errors import ApiError
 from transcribe.server.settings import Settings
-
-T = TypeVar("T")
 
 ALIAS = "whisper-1"
 LARGE_BYTES = 1 << 20  # an upload that may hold minutes of audio
@@ -58,7 +56,7 @@ class Service:
         return self._large if upload_size > LARGE_BYTES else self._small
 
     @asynccontextmanager
-    async def run(self, work: Callable[[Callable[[T], None]], None]) -> AsyncIterator[AsyncIterator[T]]:
+    async def run[T](self, work: Callable[[Callable[[T], None]], None]) -> AsyncIterator[AsyncIterator[T]]:
         """Yields what `work` emits on a thread. After the block, emitting raises, and the thread is waited for."""
         loop, left = asyncio.get_running_loop(), threading.Event()
         emitted: asyncio.Queue[tuple[T] | None] = asyncio.Queue()
@@ -82,7 +80,7 @@ class Service:
             await asyncio.gather(running, return_exceptions=True)
 
 
-def with_fitting_prompt(start: Callable[..., T], audio: object, options: dict[str, Any]) -> T:
+def with_fitting_prompt[T](start: Callable[..., T], audio: object, options: dict[str, Any]) -> T:
     """OpenAI's clients send a whole transcript as the prompt, and expect its end to be used."""
     try:
         return start(audio, **options)

@@ -16,7 +16,7 @@ from transcribe.server.fields import Asked, read_fields
 from transcribe.server.replies import Json, delta_event, done_event, encode_event, whole_reply
 from transcribe.server.service import Service, with_fitting_prompt
 
-Progress = Segment | Result | None  # None says that audio has been read
+type Progress = Segment | Result | None  # None says that audio has been read
 
 MOST_FIELDS, FIELD_BYTES = 32, 1 << 18
 EVENT_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store")]

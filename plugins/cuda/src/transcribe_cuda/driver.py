@@ -19,7 +19,7 @@ class Driver:
     version: int  # the newest CUDA that it supports, as 1000 * major + 10 * minor
 
     @classmethod
-    def open(cls) -> "Driver | Unavailable":
+    def open(cls) -> Driver | Unavailable:
         """This does not touch the hardware."""
         try:
             library = ctypes.CDLL(system.DRIVER)

@@ -18,7 +18,7 @@ from transcribe.models.parakeet import features
 from transcribe.models.parakeet.config import MOST_FRAMES, PATCH, ParakeetConfig
 from transcribe.models.vocabulary import Vocabulary
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 ENCODER_NEEDS = {
     "hidden_act": "silu",

@@ -20,7 +20,7 @@ from transcribe.models.whisper.config import SECONDS_PER_POSITION
 from transcribe.models.whisper.heads import Heads
 from transcribe.models.words import Span
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 LEAD = 5  # positions by which a token starts before the middle of the attention on it
 

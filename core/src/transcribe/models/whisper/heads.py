@@ -7,7 +7,7 @@ from pathlib import Path
 from transcribe.errors import OptionError
 from transcribe.models.whisper.config import ENGLISH, MULTILINGUAL, V3, WhisperConfig
 
-Heads = dict[int, list[int]]  # by layer
+type Heads = dict[int, list[int]]  # by layer
 
 # OpenAI's choices, for files that do not name their own. The key is (width, decoder layers, vocabulary size).
 # OpenAI trained one model of each of these shapes, and a fine-tune keeps its heads.

@@ -53,7 +53,7 @@ class Found:
     silence_probability: float
 
 
-Search = Generator[Feed, Sequence[Scores], Found]
+type Search = Generator[Feed, Sequence[Scores], Found]
 
 
 def candidates(options: Options) -> int:
