@@ -18,7 +18,8 @@ runs:
       with:
         micromamba-root-path: /tmp/conda
         environment-name: vulkan
-        create-args: shaderc spirv-headers libvulkan-headers libvulkan-loader
+        # A newer glslang writes instructions that conda-forge's spirv-tools cannot optimise.
+        create-args: shaderc glslang=16.3 spirv-headers libvulkan-headers libvulkan-loader
     - if: runner.os == 'Linux' && inputs.plugin == 'vulkan'
       shell: bash
       run: |

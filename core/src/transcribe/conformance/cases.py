@@ -75,6 +75,8 @@ def _products(op: str, sizes: Sizes) -> Iterator[Case]:
     plain = (*CONTIGUOUS, Layout.PADDED)
     for dtype, rows in product(REAL_TYPES, (1, sizes.odd(3, 8), sizes.odd(65, 130))):  # each has kernels of its own
         yield case(Operand((rows, sizes.shape(1, dtype.block)[0])), dtype)
+    for dtype, rows in product(CACHE_TYPES, (1, 5, 13, sizes.odd(17, 130))):  # GPUs have others for round sizes
+        yield Case(op, [Operand((192, 256), dtype, is_weight=True), Operand((rows, 256))], tolerance=ROUNDED)
     for dtype in CACHE_TYPES:
         yield from (case(x, dtype) for x in sizes.operands(plain, block=dtype.block))
     for (weights, packing), x in product(sizes.packings.items(), sizes.operands(plain)):
@@ -97,6 +99,13 @@ def _attention(op: str, sizes: Sizes) -> Iterator[Case]:
         for heads, exact in ((0, number % 4 < 2), (1, number % 4 >= 2), (3, False))[: 2 + (queries > 1)]:
             mask = [Operand((*batch, heads, queries, keys), DType.F16, values=Values.MASK)] * bool(heads)
             yield Case(op, [q, pairs, pairs, *mask], {"exact": exact}, ROUNDED)
+    for dtype, queries in product(CACHE_TYPES, (1, 5)):  # a decoder's padded cache
+        q, pairs = Operand((3, 2, queries, 64)), Operand((3, 2, 512, 64), dtype)
+        mask = Operand((3, 1, queries, 512), DType.F16, values=Values.MASK)
+        yield Case(op, [q, pairs, pairs, mask], {"exact": True}, ROUNDED)
+    for batch, queries, keys in ((1, 128, 64), (2, sizes.odd(130, 300), sizes.odd(130, 300))):  # an encoder's tiles
+        q, pairs = Operand((batch, 3, queries, 64)), Operand((batch, 3, keys, 64), DType.F16)
+        yield Case(op, [q, pairs, pairs], {"exact": True})
 
 
 def _softmax(op: str, sizes: Sizes) -> Iterator[Case]:
