@@ -1,7 +1,11 @@
 import json
 import shutil
 
+import pytest
+
 from speech_data import GERMAN, ROOT, SAMPLE, SAMPLE_TEXT, error_rate
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_archive_is_done_once_with_its_bad_files_recorded(python, tmp_path):

@@ -6,6 +6,8 @@ import pytest
 
 from speech_data import SAMPLE, SAMPLE_TEXT, error_rate
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_broken_plugin_keeps_its_reason_and_harms_no_other(cli, installed):
     listed = {

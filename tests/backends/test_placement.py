@@ -4,6 +4,8 @@ import pytest
 
 from speech_data import SAMPLE, SAMPLE_TEXT, error_rate, explained_ops
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def explain(cli, installed):

@@ -17,6 +17,8 @@ from websockets.sync.client import connect
 
 from speech_data import GERMAN, SAMPLE, SAMPLE_TEXT, STORY, encode, error_rate, pcm, samples_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(cli, tmp_path, tiny_file):

@@ -8,6 +8,8 @@ import pytest
 
 from transcribe.conformance.lifecycle import CYCLES, ROUNDS, find_leak
 
+pytestmark = pytest.mark.slow
+
 BLOCK = 50_000  # bytes; small enough to come from the heap
 
 

@@ -13,6 +13,8 @@ from transcribe.conformance.references import DEFINITIONS
 from transcribe.ggml import OPS
 from transcribe.kit import write_backend
 
+pytestmark = pytest.mark.slow
+
 START = "void compute(ggml_tensor * node, int threads) {"
 END = "for (auto & part : parts) part.get();"
 FAULTS = {

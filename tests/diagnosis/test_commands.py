@@ -8,6 +8,8 @@ from transcribe.diagnosis.doctor import unused_hardware
 from transcribe.diagnosis.hardware import find_hardware
 from transcribe.ggml import OPS
 
+pytestmark = pytest.mark.slow
+
 
 def problems(done):
     return {row["subject"]: row for row in json.loads(done.stdout) if row["fix"]}

@@ -10,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from serving import serve
 from speech_data import SAMPLE, SAMPLE_TEXT, encode, error_rate, samples_of, silence
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=60_000)
 
 
