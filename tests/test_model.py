@@ -15,6 +15,8 @@ from speech_data import GERMAN, ROOT, SAMPLE, SAMPLE_TEXT, STORY, error_rate, sa
 from transcribe import AudioError, DeviceError, OptionError, TranscribeError
 from transcribe.pipeline.worker import fair_place
 
+FORK_WARNING = "ignore:This process:DeprecationWarning"  # has threads, which is what the tests of forking are about
+
 
 def workers():
     return {thread for thread in threading.enumerate() if thread.name == "transcribe-worker"}
@@ -112,7 +114,7 @@ try:
     model.transcribe({str(SAMPLE)!r})
 except transcribe.TranscribeError as error:
     print(error, transcribe.load("tiny").transcribe({str(SAMPLE)!r}).text)"""
-    done = python("-c", program)
+    done = python("-W", FORK_WARNING, "-c", program)
     assert done.returncode == 0
     assert "does not survive a fork" in done.stdout
     assert "morning train" in done.stdout
@@ -133,10 +135,11 @@ try:
     list(work)
 except transcribe.TranscribeError as error:
     print(error)"""
-    done = python("-c", program, env={"PYTHONPATH": str(ROOT / "benchmarks")})
+    done = python("-W", FORK_WARNING, "-c", program, env={"PYTHONPATH": str(ROOT / "benchmarks")})
     assert (done.returncode, "does not survive a fork" in done.stdout) == (0, True)
 
 
+@pytest.mark.filterwarnings(FORK_WARNING)
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_a_model_can_be_sent_to_a_pool_of_processes(tiny, method):
     with multiprocessing.get_context(method).Pool(2) as pool:

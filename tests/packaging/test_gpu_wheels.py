@@ -69,6 +69,7 @@ def test_every_node_runs_on_vulkan_and_gives_the_cpus_words(with_vulkan, tiny):
     assert starts == pytest.approx([word.start for segment in on_cpu.segments for word in segment.words], abs=0.1)
 
 
+@pytest.mark.timeout(2400)  # until Mesa has cached them, LLVM takes up to half a minute for each shader
 def test_vulkan_conforms(with_vulkan):
     outcomes = with_vulkan.check("vulkan:software")
     assert all(outcome["passed"] for outcome in outcomes.values())
