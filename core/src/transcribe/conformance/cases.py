@@ -101,10 +101,10 @@ def _attention(op: str, sizes: Sizes) -> Iterator[Case]:
             yield Case(op, [q, pairs, pairs, *mask], {"exact": exact}, ROUNDED)
     for dtype, queries in product(CACHE_TYPES, (1, 5)):  # a decoder's padded cache
         q, pairs = Operand((3, 2, queries, 64)), Operand((3, 2, 512, 64), dtype)
-        mask = Operand((3, 1, queries, 512), DType.F16, values=Values.MASK)
-        yield Case(op, [q, pairs, pairs, mask], {"exact": True}, ROUNDED)
-    for batch, queries, keys in ((1, 128, 64), (2, sizes.odd(130, 300), sizes.odd(130, 300))):  # an encoder's tiles
-        q, pairs = Operand((batch, 3, queries, 64)), Operand((batch, 3, keys, 64), DType.F16)
+        mask = [Operand((3, 1, queries, 512), DType.F16, values=Values.MASK)]
+        yield Case(op, [q, pairs, pairs, *mask], {"exact": True}, ROUNDED)
+    for windows, queries, keys in ((1, 128, 64), (2, sizes.odd(130, 300), sizes.odd(130, 300))):  # an encoder's tiles
+        q, pairs = Operand((windows, 3, queries, 64)), Operand((windows, 3, keys, 64), DType.F16)
         yield Case(op, [q, pairs, pairs], {"exact": True})
 
 
