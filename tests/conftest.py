@@ -22,6 +22,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The two halves take about as long, and each has costly fixtures of its own."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("wheels" if item.get_closest_marker("packaging") else "source"))
+
+
 @pytest.fixture(scope="session")
 def tiny_folder():
     from huggingface_hub import snapshot_download

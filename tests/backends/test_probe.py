@@ -6,6 +6,8 @@ import pytest
 
 from speech_data import SAMPLE, SAMPLE_TEXT, STORY, error_rate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
@@ -50,8 +52,6 @@ def test_a_plugin_without_its_hardware_is_not_even_opened_unless_named(cli, inst
 
 REPORT = f"""
 import transcribe
-
-pytestmark = pytest.mark.slow
 model = transcribe.load("tiny", device="good")
 text = model.transcribe({str(STORY)!r}, end=8.3).text
 print(model._pipeline.family.decoder.capacity, text)"""

@@ -10,6 +10,8 @@ from speech_data import SAMPLE, SAMPLE_TEXT, error_rate
 from transcribe import ggml
 from transcribe.files import compiled_files
 
+pytestmark = pytest.mark.slow
+
 RUNNABLE = [
     path.stem.removeprefix("backend-")
     for path in compiled_files("transcribe_cpu", "backend-*")
@@ -36,8 +38,6 @@ def test_an_older_processor_opens_every_library_and_gets_one_that_it_can_run(pro
 import sys
 sys.path.insert(0, sys.argv[1])
 import _native
-
-pytestmark = pytest.mark.slow
 print(_native.list_devices(max(sys.argv[2:], key=_native.score))[0].description)"""
     arguments = [Path(ggml._native.__file__).parent, *compiled_files("transcribe_cpu", "backend-*")]
     command = ["qemu-x86_64", "-cpu", processor, sys.executable, "-c", program, *arguments]
