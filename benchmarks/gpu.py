@@ -72,7 +72,7 @@ def words(args: argparse.Namespace) -> bool:
             for name, options in VARIANTS.items():
                 changes.append(jiwer.wer(expected[name], texts(model, options)))
                 speed = 60 * args.minutes / fastest(partial(model.transcribe, long, **options), 1)
-                print(f"{device}, {name}: {changes[-1]:.1%} of words differ from the CPU's, {speed:.0f}x real time")
+                print(f"{device}, {name}: {changes[-1]:.1%} of words differ from the CPU's, {speed:.1f}x real time")
     return max(changes) <= MAX_WORD_CHANGES
 
 
