@@ -30,19 +30,6 @@ LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20}
 WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing", "packed_rows")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
 
-GPU_POLICY = GraphPolicy(
-    weight_type=None,
-    convolution_type=None,
-    packing=None,
-    flash_attention=True,
-    exact_attention=True,
-    key_type=DType.F16,
-    self_cache_type=DType.F16,
-    cross_cache_type=DType.F16,
-    batch_size=64,
-    graph_bytes=512 << 20,
-    key_multiple=256,
-)
 CPU_POLICY = GraphPolicy(
     weight_type=None,
     convolution_type=DType.F32,
@@ -53,6 +40,9 @@ CPU_POLICY = GraphPolicy(
     self_cache_type=DType.F16,
     cross_cache_type=DType.F16,
     batch_size=6,
+)
+GPU_POLICY = replace(
+    CPU_POLICY, convolution_type=None, key_type=DType.F16, batch_size=64, graph_bytes=512 << 20, key_multiple=256
 )
 
 
