@@ -18,7 +18,7 @@ from av.stream import Disposition
 
 from transcribe.errors import AudioError
 from transcribe.options import Options
-from transcribe.pipeline.channels import Channels
+from transcribe.pipeline.channels import Piece
 from transcribe.pipeline.timeline import Timeline
 
 logger = logging.getLogger(__name__)
@@ -28,9 +28,13 @@ LIVE = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}  # 
 
 
 def decode_media(
-    source: str | os.PathLike[str] | IO[bytes], options: Options, expect: Callable[[float], None], name: str
-) -> Generator[Channels | int]:
-    """Yields 16 kHz pieces. A number stands for that many samples that are missing or were skipped."""
+    source: str | os.PathLike[str] | IO[bytes],
+    options: Options,
+    expect: Callable[[float], None],
+    name: str,
+    check: Callable[[], None] = lambda: None,
+) -> Generator[Piece]:
+    """Yields 16 kHz arrays, after their layout, and the number of samples that are missing or skipped."""
     with ExitStack() as stack:
         file = _seekable(source, stack)
         ending = _how_it_ends(file)
@@ -52,7 +56,7 @@ def decode_media(
             raise AudioError("its audio is damaged, or in a codec that FFmpeg cannot decode")
 
 
-def decode_pipe(pipe: IO[bytes], track: int | None) -> Iterator[Channels | int]:
+def decode_pipe(pipe: IO[bytes], track: int | None) -> Iterator[Piece]:
     """Like `decode_media`, but in one pass and as the bytes arrive."""
     # Without `seek`, FFmpeg does not try to, and unlike a buffered `read`, `read1` does not wait for more.
     reader = SimpleNamespace(read=getattr(pipe, "read1", pipe.read))

@@ -9,7 +9,7 @@ from av.container import InputContainer
 from transcribe.errors import AudioError
 from transcribe.models.family import SAMPLE_RATE
 from transcribe.options import SAMPLE_RATES
-from transcribe.pipeline.channels import Channels
+from transcribe.pipeline.channels import Piece
 from transcribe.pipeline.resampling import FFMPEG_THREADS, Resampler
 
 SHORTEST_GAP = 0.1  # seconds: a smaller jump in timestamps is only their rounding
@@ -24,8 +24,9 @@ class Timeline:
         self._origin, self._silence = origin, 0.0
         self._yielded = 0.0  # the position up to which there are pieces
         self._resampler = Resampler(prompt)
+        self._layout: av.AudioLayout | None = None
 
-    def decode(self, container: InputContainer, stream: av.AudioStream, skip_until: float) -> Iterator[Channels | int]:
+    def decode(self, container: InputContainer, stream: av.AudioStream, skip_until: float) -> Iterator[Piece]:
         """Packets before `skip_until` are counted and not decoded, which unlike seeking is exact in every format."""
         stream.codec_context.thread_count = FFMPEG_THREADS
         try:
@@ -42,6 +43,7 @@ class Timeline:
                     if frame.time is not None:
                         self._arrive_at(frame.time)
                     yield from self._catch_up()
+                    yield from self._announce(frame.layout)
                     self._yielded = self.position = self.position + frame.samples / frame.sample_rate
                     yield from self._resampler.push(frame)
         except av.FFmpegError:
@@ -65,7 +67,13 @@ class Timeline:
             self.position += jump
             self._silence += jump
 
-    def _catch_up(self) -> Iterator[Channels | int]:
+    def _catch_up(self) -> Iterator[Piece]:
         if self.position > self._yielded:
             yield from self._resampler.flush()
             yield round((self.position - self._yielded) * SAMPLE_RATE)
+
+    def _announce(self, layout: av.AudioLayout) -> Iterator[Piece]:
+        if self._layout is None or layout.name != self._layout.name:
+            yield from self._resampler.flush()
+            self._layout, names = layout, tuple(channel.name for channel in layout.channels)
+            yield () if "NONE" in names else names
