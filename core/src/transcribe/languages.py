@@ -33,6 +33,10 @@ OTHER_NAMES = {
 
 CODES = {name.lower(): code for code, name in NAMES.items()} | OTHER_NAMES
 
+CHINESE = "zh", "yue"
+# A script comes before a region, as it does in a tag.
+_SCRIPTS = {"hans": "Hans", "hant": "Hant", "cn": "Hans", "sg": "Hans", "tw": "Hant", "hk": "Hant", "mo": "Hant"}
+
 # Thai, Lao, Tibetan, Burmese, Khmer, and the scripts and punctuation of Chinese and Japanese.
 _UNSPACED = re.compile(
     r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
@@ -61,3 +65,11 @@ def language_code(text: str) -> str | None:
         if form in NAMES or form in CODES:
             return CODES.get(form, form)
     return None if plain == "auto" else plain
+
+
+def script_of(tag: str) -> str | None:
+    """The characters that a tag such as zh-TW asks for: "Hans" for simplified, "Hant" for traditional, or None."""
+    if language_code(tag) not in CHINESE:
+        return None
+    subtags = re.split("[-_]", tag.strip().lower())
+    return next((script for subtag, script in _SCRIPTS.items() if subtag in subtags), None)
