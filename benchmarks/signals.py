@@ -24,6 +24,17 @@ def pink_noise(count: int, random: np.random.Generator) -> np.ndarray:
     return (noise / noise.std()).astype(np.float32)
 
 
+def reverberant(samples: np.ndarray, seconds: float, seed: int = 0) -> np.ndarray:
+    """As a microphone some metres away hears it, at the same level. The echo is as strong, and lasts `seconds`."""
+    random, count = np.random.default_rng(seed), round(seconds * RATE)
+    room = random.standard_normal(count) * 10 ** (-3 * np.arange(count) / count)
+    delay = random.integers(20, 150)
+    room[:delay], room[delay] = 0, np.linalg.norm(room)
+    size = 1 << (samples.size + count).bit_length()
+    heard = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(room, size))[: samples.size]
+    return (heard * samples.std() / heard.std()).astype(np.float32)
+
+
 def noises(seconds: float, seed: int = 0) -> np.ndarray:
     """White and pink noise, hum and clicks, which change in kind and level every ten seconds."""
     random, count = np.random.default_rng(seed), 10 * RATE

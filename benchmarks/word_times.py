@@ -1,4 +1,4 @@
-"""The share of recognised words that start within 200 ms of a reference, beside faster-whisper's.
+"""The share of recognised words that start within 100 and 200 ms of a reference, beside faster-whisper's.
 
 Each recording in the corpus has a .words.tsv beside it, with the columns start, end and word.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import transcribe
 from corpus import Clip, read_corpus, read_table
 
-TOLERANCE = 0.2
+TOLERANCES = (0.1, 0.2)
 
 
 def start_errors(clips: list[Clip], hear: Callable[[Clip], list[tuple[str, float]]]) -> np.ndarray:
@@ -29,8 +29,8 @@ def start_errors(clips: list[Clip], hear: Callable[[Clip], list[tuple[str, float
 
 
 def report(name: str, errors: np.ndarray) -> None:
-    near = np.mean(np.abs(errors) <= TOLERANCE + 1e-9)
-    print(f"{name}: {near:.1%} of {errors.size} words; median error {1000 * np.median(np.abs(errors)):.0f} ms")
+    near = " and ".join(f"{np.mean(np.abs(errors) <= tolerance + 1e-9):.1%}" for tolerance in TOLERANCES)
+    print(f"{name}: {near} of {errors.size} words; median error {1000 * np.median(np.abs(errors)):.0f} ms")
 
 
 def main() -> None:

@@ -2,6 +2,8 @@ import csv
 import html
 import io
 import re
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -84,6 +86,14 @@ def test_cues_are_readable_and_lose_nothing(result):
     shown = "".join(line for _, _, lines in cues for line in lines)
     assert shown.replace(" ", "") == "".join(segment.text for segment in result.segments).replace(" ", "")
     assert not cues or cues[0][0] == round(1000 * result.segments[0].start)
+
+
+@pytest.mark.parametrize("write", [format_result, partial(format_laid_out, layout=CueLayout())])
+def test_two_channels_that_speak_at_once_keep_their_own_cues_and_times(write):
+    long, brief = spoken("I was going to say that we could"), spoken("Yes", start=0.5)
+    result = result_of(replace(long, channel=0), replace(brief, channel=1))
+    first, second = cues_of(write(result, "srt"))
+    assert (first, second[::2]) == ((0, round(1000 * long.end), [long.text]), (500, ["Yes"]))
 
 
 def test_markup_stays_text():

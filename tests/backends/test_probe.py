@@ -54,7 +54,7 @@ REPORT = f"""
 import transcribe
 model = transcribe.load("tiny", device="good")
 text = model.transcribe({str(STORY)!r}, end=8.3).text
-print(model._pipeline.family.decoder.capacity, text)"""
+print(model._engine.family.decoder.capacity, text)"""
 
 
 @pytest.mark.parametrize(

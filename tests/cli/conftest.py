@@ -10,8 +10,7 @@ import pytest
 from speech_data import SAMPLE
 from transcribe import Segment, Word, cli
 from transcribe.options import Options
-from transcribe.pipeline.flow import Ended, Opened
-from transcribe.pipeline.transcription import transcriptions
+from transcribe.pipeline.transcription import Transcription
 
 
 class Parrot:
@@ -27,16 +26,13 @@ class Parrot:
 
     def transcribe_many(self, recordings, **options):
         self.options = Options(**options)
-        return transcriptions(self._events(recordings), self.options)
+        return (Transcription(name, self.options, self._events(name), lambda: None) for name in recordings)
 
-    def _events(self, recordings):
-        for name in recordings:
-            self.heard.append(name)
-            yield Opened(name)
-            yield spoken(f"This is {Path(name).name} on channel {self.options.channel}.", 0)
-            self.midway()
-            yield spoken("The end.", 10)
-            yield Ended(None)
+    def _events(self, name):
+        self.heard.append(name)
+        yield spoken(f"This is {Path(name).name} on channel {self.options.channel}.", 0)
+        self.midway()
+        yield spoken("The end.", 10)
 
 
 def spoken(text, start):

@@ -50,7 +50,7 @@ def test_pooled_padding_stays_near_the_whole_window(open_whisper, path):
 )
 def test_it_is_the_default_only_where_it_was_measured(name, settings, pools):
     with transcribe.load(name, device="cpu", **settings) as model:
-        features = model._pipeline.family.features
+        features = model._engine.family.features
         assert (len(features(samples_of(SAMPLE))) < 3000) == pools
         assert len(features(samples_of(SAMPLE), exact=True)) == len(features(np.zeros(26 * 16000, np.float32))) == 3000
 
@@ -74,7 +74,7 @@ def test_a_model_is_known_by_its_weights(base_folder, tiny_file, empty_cache, tm
     if kind != "folder":
         source = write_bin(tmp_path / "ggml-base.bin", source, Vocabulary(tiny_file), TYPES[kind])
     with transcribe.load(source, device="cpu") as model:
-        assert (len(model._pipeline.family.features(samples_of(SAMPLE))) < 3000) != tuned
+        assert (len(model._engine.family.features(samples_of(SAMPLE))) < 3000) != tuned
 
 
 def test_low_memory_changes_no_result(base):
@@ -82,4 +82,4 @@ def test_low_memory_changes_no_result(base):
         assert [job.result() for job in lean.transcribe_many([SAMPLE, GERMAN])] == [
             *map(base.transcribe, [SAMPLE, GERMAN])
         ]
-        assert len(lean._runtime.stages["encoder"].graphs.graphs()) == lean._pipeline.family.decoder.capacity == 1
+        assert len(lean._runtime.stages["encoder"].graphs.graphs()) == lean._engine.family.decoder.capacity == 1

@@ -155,7 +155,7 @@ def test_sentences_and_word_times_come_from_the_frames():
     segments = read_hypothesis(emitted, Request(Options(), 4.9), Vocabulary(), None).segments
     assert [segment.text for segment in segments] == ["Mr. Koch came.", "Then", "went"]
     spans = [time for segment in segments for word in segment.words for time in (word.start, word.end)]
-    assert spans == pytest.approx([0, 0.16, 0.24, 0.56, 0.64, 0.8, 1.76, 1.92, 4.8, 4.9])
+    assert spans == pytest.approx([0, 0.13, 0.21, 0.53, 0.61, 0.77, 1.73, 1.89, 4.77, 4.9])
     assert read_hypothesis([], Request(Options(), 1), Vocabulary(), None).segments == ()
 
 

@@ -69,12 +69,12 @@ def test_windows_in_one_batch_get_what_they_get_alone(open_whisper):
         (samples_of(SAMPLE), Options(initial_prompt="Trains and rivers.")),
         (samples_of(SPANISH), Options(task="translate")),
     ]
-    alone = [decode(whisper, *job, align=True) for job in jobs]
+    alone = [decode(whisper, *job) for job in jobs]
     waiting, slots, together = list(enumerate(jobs)), {}, {}
     while waiting or slots:
         if waiting and len(slots) < 3:  # one joins at each step, so that their positions differ
             number, (samples, options) = waiting.pop(0)
-            request = Request(options, samples.size / RATE, align=True)
+            request = Request(options, samples.size / RATE)
             assert whisper.decoder.has_room(request)
             slots[whisper.decoder.admit(whisper.encode(whisper.features(samples)), request)] = number
         for slot, hypothesis in whisper.decoder.step().items():

@@ -97,7 +97,7 @@ def test_a_character_that_a_timestamp_splits_is_kept(config, tiny_file):
     assert tail
     tokens = (TIME, *vocabulary.encode("a"), head, TIME + 50, TIME + 50, *tail, TIME + 100, END)
     found = play(config, lambda seen: {tokens[len(seen)]: 1})
-    assert [(s.start, s.end, s.text) for s in read_segments(found, None, 30, config, vocabulary)] == [
+    assert [(s.start, s.end, s.text) for s in read_segments(found, [(0, 1)] * 9, 30, config, vocabulary)] == [
         (0, 1, "a"),
         (1, 2, "鬱"),
     ]

@@ -24,6 +24,6 @@ def test_the_path_is_the_best_one(rows, frames, seed):
 def test_a_pause_belongs_to_neither_token():
     attention = np.zeros((2, 200), np.float32)
     attention[0, :10], attention[1, 10:], attention[1, 150:160] = 0.1, 1e-4, 0.1
-    (_, first_end), (second_start, _) = spans_in(attention)
+    (_, first_end), (second_start, _) = spans_in(attention, 4)
     assert first_end <= 16
     assert 145 <= second_start <= 152

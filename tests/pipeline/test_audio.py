@@ -12,13 +12,18 @@ from hypothesis import strategies as st
 from signals import RATE
 from speech_data import GERMAN, SAMPLE, STORY, encode, samples_of, silence
 from transcribe import AudioError, Options
-from transcribe.pipeline.audio import read_audio
+from transcribe.pipeline.audio import Recording
+from transcribe.pipeline.channels import mix_down
 
 SPEECH = samples_of(SAMPLE)
 
 
 def read(audio, **options):
-    return np.concatenate(list(read_audio(audio, Options(**options), lambda _: None)))
+    recording = Recording(audio, Options(**options))
+    blocks = [mix_down(block) for block in recording.blocks()]
+    if recording.error:
+        raise recording.error
+    return np.concatenate(blocks)
 
 
 def assert_holds(samples, original=SPEECH, at=0):
@@ -56,7 +61,7 @@ def test_decoding_starts_no_threads(tmp_path, name, codec):
     path = encode(tmp_path / name, np.tile(SPEECH, 3), codec=codec, rate=44100)
     read(path)  # NumPy may start its own threads on first use
     before = {thread.id for thread in psutil.Process().threads()}
-    for _ in read_audio(path, Options(), lambda _: None):
+    for _ in Recording(path, Options()).blocks():
         assert {thread.id for thread in psutil.Process().threads()} <= before
 
 

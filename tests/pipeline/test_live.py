@@ -46,8 +46,8 @@ def test_final_text_comes_early_in_order_and_once(base, in_step):
 
 
 def test_a_backlog_is_worked_off_in_long_passes_without_loss(base, monkeypatch):
-    passes, features = [], base._pipeline.family.features
-    monkeypatch.setattr(base._pipeline.family, "features", lambda *a, **k: passes.append(1) or features(*a, **k))
+    passes, features = [], base._engine.family.features
+    monkeypatch.setattr(base._engine.family, "features", lambda *a, **k: passes.append(1) or features(*a, **k))
     text = final_text(base.stream([np.tile(samples_of(STORY), 3)]))
     assert error_rate(" ".join([STORY_TEXT] * 3), text) < 0.05
     assert len(passes) < 20

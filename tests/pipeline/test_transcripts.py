@@ -70,7 +70,7 @@ def test_each_sentences_first_word_starts_with_its_sound(base, heads):
     firsts = [heard[0], *(word for before, word in pairwise(heard) if before.text.endswith("."))]
     assert [word.start for word in firsts] == pytest.approx([start for start, _ in spans], abs=0.2)
     assert " ".join(word.text for word in heard) == result.text
-    assert all(a.start <= a.end <= b.start and 0 < a.probability <= 1 for a, b in pairwise(heard))
+    assert all(a.start < a.end <= b.start and 0 < a.probability <= 1 for a, b in pairwise(heard))
 
 
 @pytest.mark.parametrize("sound", [silence, noises, music])
@@ -140,10 +140,20 @@ def test_a_range_keeps_the_recordings_times(tiny):
     assert result.segments[0].start == pytest.approx(spans[8][0], abs=0.25)
 
 
-def test_without_the_detector_speech_that_it_would_miss_is_kept(tiny, monkeypatch):
+@pytest.mark.parametrize("vad", [True, False])
+def test_speech_that_the_detector_misses_is_kept(tiny, monkeypatch, vad):
     fix_detector(monkeypatch, 0.0)
-    assert tiny.transcribe(SAMPLE).text == ""
-    assert error_rate(SAMPLE_TEXT, tiny.transcribe(SAMPLE, vad=False).text) == 0
+    assert error_rate(SAMPLE_TEXT, tiny.transcribe(SAMPLE, vad=vad).text) == 0
+
+
+def test_without_the_detector_steady_sound_reaches_the_model(tiny, monkeypatch):
+    family, heard = tiny._engine.family, []
+    features = family.features
+    monkeypatch.setattr(family, "features", lambda x, exact: heard.append(x.size) or features(x, exact=exact))
+    noise = 0.1 * pink_noise(9 * RATE, np.random.default_rng(0))
+    assert (tiny.transcribe(noise).text, heard) == ("", [])
+    tiny.transcribe(noise, vad=False)
+    assert heard[0] == noise.size
 
 
 def test_results_are_the_same_for_any_run_batch_and_number_of_threads(tiny):

@@ -1,14 +1,18 @@
 """Finding speech and cutting windows, with a scripted detector."""
 
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from signals import RATE, music, pink_noise
+from speech_data import SAMPLE, samples_of, silence
 from transcribe.models.vad import CHUNK
-from transcribe.pipeline.speech import AFTER, BEFORE, SHORTEST, SpeechFinder
+from transcribe.pipeline.speech import AFTER, BEFORE, MIN_SPEECH, SpeechFinder, unsteady
 from transcribe.pipeline.windows import WindowPacker
 
-TURNS = st.lists(st.tuples(st.integers(SHORTEST, 1200), st.integers(1, 300)), max_size=8)  # speech, then pause
+TURNS = st.lists(st.tuples(st.integers(MIN_SPEECH, 1200), st.integers(1, 300)), max_size=8)  # speech, then pause
 
 
 def windows_of(turns, keep_all=False, tail=0):
@@ -18,10 +22,11 @@ def windows_of(turns, keep_all=False, tail=0):
     samples = (samples * np.repeat(np.where(speech, 0.2, 0.001), CHUNK).astype(np.float32))[: samples.size - tail]
     blocks = range(0, speech.size, 320)
     verdicts = (speech[at : at + 320] * 0.9 for at in blocks)
-    finder, packer, windows = SpeechFinder(lambda _: next(verdicts), 0, keep_all), WindowPacker(30), []
-    for at in blocks:
-        windows += packer.push(finder.push(samples[at * CHUNK : (at + 320) * CHUNK]))
-    return [*windows, *packer.push(finder.finish()), *packer.finish()], samples, speech
+    finder, packer, windows = SpeechFinder(lambda *_: next(verdicts), 0, keep_all), WindowPacker(30), []
+    with patch("transcribe.pipeline.speech.unsteady", lambda block: np.zeros(-(-block.size // CHUNK), bool)):
+        for at in blocks:
+            windows += packer.push(finder.push(samples[at * CHUNK : (at + 320) * CHUNK]))
+    return [*windows, *packer.push(finder.finish()), *packer.flush()], samples, speech
 
 
 @given(TURNS, st.integers(0, CHUNK - 1))
@@ -35,7 +40,8 @@ def test_without_skipping_the_windows_are_the_recording(turns, tail):
 def test_speech_and_its_surroundings_are_kept_once_and_know_their_time(turns):
     windows, samples, speech = windows_of(turns)
     near = [at for at in range(speech.size) if speech[max(0, at - AFTER) : at + BEFORE + 1].any()]
-    assert [start // CHUNK for window in windows for start in window.starts] == near
+    kept = [start // CHUNK for window in windows for start in window.starts]
+    assert (kept, speech[near[len(kept) :]].any()) == (near[: len(kept)], False)  # a last margin needs no window
     for window in windows:
         np.testing.assert_array_equal(window.speech, speech[window.starts // CHUNK])
         time = round(window.seconds * 0.37, 3)
@@ -49,4 +55,10 @@ def test_cuts_fall_in_pauses(turns):
 
 
 def test_a_click_is_not_speech():
-    assert windows_of([(0, 50), (SHORTEST - 1, 100)])[0] == []
+    assert windows_of([(0, 50), (MIN_SPEECH - 1, 100)])[0] == []
+
+
+def test_only_silence_and_steady_noise_are_sure_to_be_empty():
+    noise, hum = pink_noise(9 * RATE, np.random.default_rng(0)), np.sin(np.arange(9 * RATE, dtype=np.float32) / 5)
+    assert [unsteady(sound).mean() < 0.1 for sound in (silence(9), noise, hum)] == [True] * 3
+    assert [unsteady(sound).mean() > 0.6 for sound in (music(9), (50 * samples_of(SAMPLE)).clip(-1, 1))] == [True] * 2

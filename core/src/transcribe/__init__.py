@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from transcribe.backends.plan import BackendPlan
     from transcribe.formats import format_result
     from transcribe.model import Model, load
-    from transcribe.options import Options
+    from transcribe.options import OptionKeywords, Options
     from transcribe.pipeline.live import Stream
     from transcribe.pipeline.transcription import Transcription
     from transcribe.results import Result, Segment, Update, Word
@@ -25,6 +25,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OptionError",
+    "OptionKeywords",
     "Options",
     "Result",
     "Segment",
@@ -45,7 +46,7 @@ _MODULES = {
     "backends.plan": ("BackendPlan",),
     "formats": ("format_result",),
     "model": ("Model", "load"),
-    "options": ("Options",),
+    "options": ("OptionKeywords", "Options"),
     "pipeline.live": ("Stream",),
     "pipeline.transcription": ("Transcription",),
     "results": ("Result", "Segment", "Update", "Word"),

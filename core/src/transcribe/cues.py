@@ -1,10 +1,11 @@
 """Breaks segments into subtitles that can be read in the time that they are shown."""
 
+import heapq
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 
 from transcribe.languages import is_unspaced, needs_space
 from transcribe.results import Segment
@@ -21,6 +22,7 @@ class Cue:
     start: int  # milliseconds
     end: int
     lines: tuple[str, ...]
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,36 @@ class Unit:
 
 
 def make_cues(segments: Sequence[Segment]) -> list[Cue]:
-    cues = [cue for passage in _passages(segments) for cue in _split(passage)]
+    """Cues overlap only where two channels speak at once."""
+    channels = dict.fromkeys(segment.channel for segment in segments)
+    cues = list(heapq.merge(*(_cues_of(channel, segments) for channel in channels), key=lambda cue: cue.start))
     shown: list[Cue] = []
-    for cue, following in zip(cues, [*(cue.start for cue in cues[1:]), None], strict=False):
-        start = max(cue.start, shown[-1].end if shown else 0)
-        end = min(max(cue.end, start + SHORTEST), start + LONGEST)
-        shown.append(replace(cue, start=start, end=end if following is None else max(min(end, following), start + 1)))
-    return shown
+    for cue, following in zip_longest(cues, cues[1:]):
+        end = max(cue.end, cue.start + SHORTEST)
+        if following:
+            end = min(end, following.start if following.channel == cue.channel else max(following.start, cue.end))
+        shown.append(replace(cue, end=min(end, cue.start + LONGEST)))
+    return one_at_a_time(shown)
+
+
+def one_at_a_time(cues: Iterable[Cue]) -> list[Cue]:
+    """On each channel, and in order of time."""
+    ends: dict[int | None, int] = {}
+    shown = []
+    for cue in cues:
+        start = max(cue.start, ends.get(cue.channel, 0))
+        ends[cue.channel] = max(cue.end, start + 1)
+        shown.append(replace(cue, start=start, end=ends[cue.channel]))
+    return sorted(shown, key=lambda cue: cue.start)
 
 
 def width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _cues_of(channel: int | None, segments: Sequence[Segment]) -> Iterator[Cue]:
+    for passage in _passages([segment for segment in segments if segment.channel == channel]):
+        yield from (replace(cue, channel=channel) for cue in _split(passage))
 
 
 def _passages(segments: Sequence[Segment]) -> Iterator[list[Unit]]:

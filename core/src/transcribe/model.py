@@ -4,9 +4,9 @@ import functools
 import os
 import pickle
 import weakref
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from transcribe.backends.explanation import explain_runtime
 from transcribe.backends.plan import AUTO, BackendPlan
@@ -20,10 +20,12 @@ from transcribe.models.catalog import DEFAULT_MODEL
 from transcribe.models.families import load_family
 from transcribe.models.family import Family
 from transcribe.models.vad import VoiceDetector
-from transcribe.options import Options
+from transcribe.options import OptionKeywords, Options
+from transcribe.pipeline import flow
 from transcribe.pipeline.audio import Audio
-from transcribe.pipeline.flow import Event, Pipeline
-from transcribe.pipeline.transcription import Transcription, transcriptions
+from transcribe.pipeline.job import Engine, Job
+from transcribe.pipeline.many import transcribe_many
+from transcribe.pipeline.transcription import Transcription
 from transcribe.pipeline.worker import Worker
 from transcribe.results import Result
 
@@ -41,31 +43,37 @@ class Model:
         self.plan = self.plans["encoder"]
         self.threads = runtime.threads
         self._runtime, self._recipe = runtime, pickle.dumps(recipe)
-        self._pipeline = Pipeline(family, detector, Worker(family, runtime))
-        self._finalizer = weakref.finalize(self, self._pipeline.worker.stop)
+        self._engine = Engine(family, detector, Worker(family, runtime))
+        self._finalizer = weakref.finalize(self._engine, self._engine.worker.stop)  # it lives as long as its work
 
-    def transcribe(self, audio: Audio, **options: Any) -> Result:
+    def transcribe(self, audio: Audio, **options: Unpack[OptionKeywords]) -> Result:
         """`audio` is a path, a binary file or an array. The options are the fields of `Options`."""
         with self.segments(audio, **options) as transcription:
             return transcription.result()
 
-    def segments(self, audio: Audio, **options: Any) -> Transcription:
-        """Yields segments as they are finished."""
-        return next(self.transcribe_many([audio], **options))
+    async def transcribe_async(self, audio: Audio, **options: Unpack[OptionKeywords]) -> Result:
+        """Leaves the event loop free. Cancelling it stops the work."""
+        return await self.segments(audio, **options)
 
-    def transcribe_many(self, recordings: Iterable[Audio], **options: Any) -> Iterator[Transcription]:
-        """Fills batches across recordings. One that cannot be read raises from its own transcription alone."""
+    def segments(self, audio: Audio, **options: Unpack[OptionKeywords]) -> Transcription:
+        """Yields segments as they are finished."""
+        job = Job(self._engine, self._check(options))
+        return Transcription(audio, job.options, flow.transcribe(audio, job), job.cancel)
+
+    def transcribe_many(
+        self, recordings: Iterable[Audio], **options: Unpack[OptionKeywords]
+    ) -> Iterator[Transcription]:
+        """Fills batches across recordings. One that fails, or is closed, affects no other."""
         if isinstance(recordings, str | os.PathLike):
             raise OptionError("transcribe_many takes a list of recordings, not one path")
-        checked = self._check(options)
-        return transcriptions(self._events(recordings, checked), checked)
+        return transcribe_many(recordings, self._check(options), self._engine)
 
     # The quotes keep inspect.signature working, since these names are imported late.
-    def stream(self, audio: "LiveAudio", **options: Any) -> "Stream":  # noqa: UP037
+    def stream(self, audio: "LiveAudio", **options: Unpack[OptionKeywords]) -> "Stream":  # noqa: UP037
         """Yields provisional and final text while `audio` arrives: chunks of any size, or a pipe in any format."""
         from transcribe.pipeline.live import Stream
 
-        return Stream(self._pipeline, audio, self._check(options), owner=self)
+        return Stream(audio, Job(self._engine, self._check(options)))
 
     def explain(self) -> str:
         """What runs where, and why. If loaded with `explain=True`, also each op's time in the work so far."""
@@ -84,15 +92,11 @@ class Model:
         """A model that is sent to another process is loaded there, once."""
         return _load_once, (self._recipe,)
 
-    def _check(self, options: dict[str, Any]) -> Options:
+    def _check(self, options: OptionKeywords) -> Options:
         checked = Options.from_keywords(options)
-        self._pipeline.worker.check()
-        self._pipeline.family.check(checked)
+        self._engine.worker.check()
+        self._engine.family.check(checked)
         return checked
-
-    def _events(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
-        """A generator of the model's own, so that the model lives for as long as its work does."""
-        yield from self._pipeline.run(recordings, options)
 
 
 def load(

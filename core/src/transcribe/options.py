@@ -1,16 +1,17 @@
 """What the user asks of one transcription."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self, TypedDict
 
 from transcribe.cues import LINE_WIDTH
 from transcribe.errors import OptionError, unknown_choice
-from transcribe.languages import language_code
+from transcribe.languages import language_code, script_of
 
 TASKS = ("transcribe", "translate")
+SCRIPTS = ("Hans", "Hant")
 SAMPLE_RATES = range(1000, 768_001)
 WHOLE_NUMBERS = {
     "beam_size": range(1, 17),
@@ -18,6 +19,25 @@ WHOLE_NUMBERS = {
     "track": range(999),
     "channel": range(999),
 }
+
+
+class OptionKeywords(TypedDict, total=False):
+    """The fields of `Options`, as editors and type checkers see them in a call."""
+
+    language: str | None
+    task: Literal["transcribe", "translate"]
+    initial_prompt: str | None
+    beam_size: int
+    temperature: float
+    word_timestamps: bool
+    alignment_heads: int | Sequence[tuple[int, int]] | None
+    vad: bool
+    start: float
+    end: float | None
+    track: int | None
+    channel: int | None
+    sample_rate: int
+    script: Literal["Hans", "Hant"] | None
 
 
 @dataclass(frozen=True)
@@ -33,12 +53,17 @@ class Options:
     start: float = 0.0  # seconds
     end: float | None = None
     track: int | None = None  # among the audio tracks, from 0; None takes the file's default
-    channel: int | None = None  # from 0; None mixes them
+    channel: int | None = None  # from 0; None takes the speech of them all
     sample_rate: int = 16000  # of an array
+    script: str | None = None  # of Chinese, "Hans" or "Hant"; None goes by the language's tag, or by the first text
 
     def __post_init__(self) -> None:
         if self.language is not None:
-            object.__setattr__(self, "language", language_code(self.language))
+            tag = self.language
+            object.__setattr__(self, "language", language_code(tag))
+            object.__setattr__(self, "script", self.script or script_of(tag))
+        if self.script not in (None, *SCRIPTS):
+            raise OptionError(unknown_choice("script", self.script, SCRIPTS))
         if self.task not in TASKS:
             raise OptionError(unknown_choice("task", self.task, TASKS))
         if not isinstance(self.initial_prompt, str | None):
@@ -62,7 +87,7 @@ class Options:
             raise OptionError(f"end must come after the start at {self.start:g} s, and not at {self.end:g} s")
 
     @classmethod
-    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         known = [field.name for field in fields(cls)]
         if unknown := keywords.keys() - known:
             raise OptionError(unknown_choice("option", min(unknown), known))

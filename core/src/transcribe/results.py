@@ -1,7 +1,7 @@
 """What a transcription gives. Times are in seconds from the start of the recording."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from transcribe.languages import needs_space
 
@@ -22,6 +22,7 @@ class Segment:
     language: str | None  # the one spoken, even in a translation; None if neither the user nor the model says
     probability: float  # the geometric mean over its tokens
     words: tuple[Word, ...] = ()  # empty unless word times were asked for
+    channel: int | None = field(default=None, kw_only=True)  # from 0, if channels carry speech of their own
 
 
 @dataclass(frozen=True)

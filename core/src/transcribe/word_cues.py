@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from transcribe.cues import LONGEST_PAUSE, Cue, make_cues, width
+from transcribe.cues import LONGEST_PAUSE, Cue, make_cues, one_at_a_time, width
 from transcribe.formats import END_UNDERLINE, SUBTITLES, UNDERLINE
 from transcribe.options import CueLayout
 from transcribe.results import Result, Segment, text_of
@@ -18,10 +18,8 @@ def format_laid_out(result: Result, format: str, layout: CueLayout) -> str:
     cues: list[Cue] = []
     for segment in result.segments:
         filled = (cue for lines in _fill(segment, layout) for cue in _show(segment, lines, layout.highlight_words))
-        for cue in filled if segment.words else make_cues([segment]):
-            start = max(cue.start, cues[-1].end if cues else 0)
-            cues.append(replace(cue, start=start, end=max(cue.end, start + 1)))
-    return SUBTITLES[format](cues)
+        cues += [replace(cue, channel=segment.channel) for cue in filled] if segment.words else make_cues([segment])
+    return SUBTITLES[format](one_at_a_time(cues))
 
 
 def _fill(segment: Segment, layout: CueLayout) -> Iterator[list[Line]]:

@@ -1,7 +1,6 @@
 """Transcribes the command line's inputs with one model, and delivers each result."""
 
 import json
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any
 
 from transcribe.cli import interrupts
 from transcribe.cli.console import Progress, emit, report_error, say
-from transcribe.cli.inputs import STDIN, Input
+from transcribe.cli.inputs import STDIN, Input, unbuffered_stdin
 from transcribe.cli.loading import announce_devices
 from transcribe.cli.origins import Flags, Origin
 from transcribe.cli.outputs import Targets, Work, is_stream, write_output
@@ -35,7 +34,7 @@ class Batch:
     def run(self, load_options: Mapping[str, Any], options: Mapping[str, Any]) -> bool:
         """Returns whether every input succeeded."""
         with load(**load_options) as model:
-            recordings = [sys.stdin.buffer if item.name == STDIN else item.name for item, _ in self.work]
+            recordings = [unbuffered_stdin() if item.name == STDIN else item.name for item, _ in self.work]
             transcriptions = model.transcribe_many(recordings, **options)
             announce = cache(partial(announce_devices, model))  # once, when there is audio to use it on
             succeeded = True

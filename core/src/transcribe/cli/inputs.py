@@ -2,10 +2,12 @@
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from transcribe.errors import AudioError
 from transcribe.formats import FORMATS
@@ -19,6 +21,11 @@ MEDIA_SUFFIXES = {
     ".3gp", ".aac", ".aif", ".aiff", ".amr", ".avi", ".caf", ".flac", ".m4a", ".m4b", ".mka", ".mkv", ".mov", ".mp3",
     ".mp4", ".mpg", ".oga", ".ogg", ".opus", ".wav", ".webm", ".wma", ".wmv",
 }  # fmt: skip
+
+
+def unbuffered_stdin() -> IO[bytes]:
+    """Another thread reads it, and a buffer's lock would hold up the exit."""
+    return cast(IO[bytes], sys.stdin.buffer.raw)  # type: ignore[union-attr]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ import click
 
 from transcribe.cli import interrupts, loading
 from transcribe.cli.console import emit, say
+from transcribe.cli.inputs import unbuffered_stdin
 from transcribe.cues import width
 from transcribe.errors import AudioError, OptionError
 from transcribe.options import TASKS, Options
@@ -54,7 +55,7 @@ def live(source: str | None, output_format: str, raw: bool, input_name: str | No
         if raw:
             audio = iter(partial(os.read, sys.stdin.fileno(), 1 << 16), b"")
         elif piped:
-            audio = sys.stdin.buffer.raw  # type: ignore[union-attr]  # a buffer's lock would hold up the exit
+            audio = unbuffered_stdin()
         else:
             audio, options["sample_rate"] = stack.enter_context(microphone(input_name, options.get("sample_rate")))
         model = stack.enter_context(load(**load_options))

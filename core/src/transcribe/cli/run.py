@@ -11,7 +11,7 @@ from transcribe.cli import arguments, loading, whisper_flags
 from transcribe.cli.console import report_error, say
 from transcribe.errors import OptionError
 from transcribe.formats import FORMATS, SUBTITLES
-from transcribe.options import TASKS, CueLayout, Options
+from transcribe.options import SCRIPTS, TASKS, CueLayout, Options
 
 COUNT = click.IntRange(1)
 
@@ -30,6 +30,7 @@ COUNT = click.IntRange(1)
 @click.argument("files", nargs=-1, required=True)
 @loading.options
 @click.option("-l", "--language", help="A code or a name.  [default: detected]")
+@click.option("--script", type=click.Choice(SCRIPTS), help="Of Chinese: simplified or traditional.")
 @click.option("--task", type=click.Choice(TASKS), help="translate gives English.")
 @click.option(
     "-f", "--output-format", multiple=True, callback=arguments.formats, help=f"Any of {','.join(FORMATS)}, or all."
@@ -44,11 +45,11 @@ COUNT = click.IntRange(1)
 @click.option(
     "--temperature", type=float, help=f"Up to 1. Above 0, tokens are sampled.  [default: {Options.temperature:g}]"
 )
-@click.option("--no-vad", is_flag=True, help="Also transcribe what does not sound like speech.")
+@click.option("--no-vad", is_flag=True, help="Give the model steady sound too, and trust its text.")
 @click.option("--start", type=arguments.seconds, help="In seconds, or as 1:30.")
 @click.option("--end", type=arguments.seconds)
 @click.option("--track", type=int, help="The audio track, from 0.")
-@click.option("--channel", type=int, help="One channel, from 0.  [default: a mix]")
+@click.option("--channel", type=int, help="One channel, from 0.  [default: the speech of all]")
 @click.option("--max-line-width", type=COUNT, help=f"Of subtitles, in columns.  [default: {CueLayout.max_line_width}]")
 @click.option("--max-line-count", type=COUNT, help=f"In a subtitle.  [default: {CueLayout.max_line_count}]")
 @click.option("--max-words-per-line", type=COUNT, help="The most words that a subtitle shows at once.")

@@ -48,7 +48,7 @@ def _run(file: ModelFile, runtime: Runtime) -> tuple[np.ndarray, Hypothesis]:
         time = np.arange(round(whisper.window_seconds * SAMPLE_RATE)) / SAMPLE_RATE
         encoding = whisper.encode(whisper.features(np.sin(9000 * time**2).astype(np.float32)))
         encoded = np.stack([pairs.numpy()[:, :POSITIONS] for pairs in encoding]).astype(np.float64)
-        return encoded, decode_alone(whisper.decoder, encoding, Request(Options("en"), time[-1], align=True))
+        return encoded, decode_alone(whisper.decoder, encoding, Request(Options("en"), time[-1]))
 
 
 def _write(path: Path) -> ModelFile:

@@ -23,7 +23,8 @@ from transcribe.models.cache import open_model
 from transcribe.models.families import load_family
 from transcribe.models.family import SAMPLE_RATE, Request
 from transcribe.options import Options
-from transcribe.pipeline.audio import read_audio
+from transcribe.pipeline.audio import Recording
+from transcribe.pipeline.channels import mix_down
 
 SPEECH = Path(__file__).with_name("speech.opus")  # synthetic: Piper's LJ Speech voice
 SECONDS, MOST_ROUNDS = 0.25, 200  # for each timing, after a first run that is not counted
@@ -63,7 +64,11 @@ def time_ops(device: Device, ops: Collection[str], threads: int) -> Iterator[Tim
 
 
 def time_model(device: Device, model: str, threads: int, audio: str | Path = SPEECH) -> Iterator[Timing]:
-    samples = np.concatenate(list(read_audio(audio, Options(), lambda _: None)))
+    recording = Recording(audio, Options())
+    blocks = [mix_down(block) for block in recording.blocks()]
+    if recording.error:
+        raise recording.error
+    samples = np.concatenate(blocks)
     file, runtime = open_model(model), Runtime(installed_plugins(), device.name, threads, "auto", {})
     with runtime.teardown:
         family = load_family(file, runtime)

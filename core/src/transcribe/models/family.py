@@ -1,7 +1,9 @@
 """What the pipeline asks of a model family."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from transcribe.errors import OptionError, suggestion
 from transcribe.ggml import Tensor
 from transcribe.languages import CODES
+from transcribe.models.words import Span
 from transcribe.options import Options
 from transcribe.results import Segment
 
@@ -24,27 +27,36 @@ type Encoding = Sequence[Tensor]  # valid until the next window is encoded
 
 @dataclass(frozen=True)
 class Request:
-    """How one window is to be decoded."""
+    """How one window is to be decoded. Times are in seconds from its start."""
 
     options: Options
     seconds: float  # of audio, without padding
     speech_end: float = 0  # speech is known to go on until this time
+    sound_end: float = math.inf  # and there is none after this
     expected_languages: tuple[str, ...] = ()  # detection strongly favours these
-    align: bool = False  # whether segments are to have words
-    exact: bool = False  # an earlier attempt went wrong, so no shortcut is to be taken
+    phrases: tuple[Span, ...] = ()  # whose languages are to be detected one by one
+    exact: bool = False  # no shortcut is to be taken
+
+
+class Confidence(IntEnum):
+    """A family's verdict on its own text, since each kind of model invents in its own way."""
+
+    DOUBTFUL = 0
+    PLAUSIBLE = 1
+    SURE = 2  # enough to overrule a voice detector
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     """What was heard in one window, with times from its start."""
 
-    segments: tuple[Segment, ...]
-    language: str | None  # None if the model does not say
-    language_probabilities: Mapping[str, float]  # empty unless the language was detected
-    silence_probability: float | None  # None if the model does not say
-    complete: bool  # if not, decoding went round in a loop or ran out of room, and was stopped
+    segments: tuple[Segment, ...]  # each with its words
+    confidences: tuple[Confidence, ...]  # one for each segment
     tokens: tuple[int, ...]
-    approximate: bool = False  # whether the window took a shortcut
+    language: str | None  # None if the model does not say
+    language_probabilities: Mapping[str, float] = field(default_factory=dict)  # if the language was detected
+    phrase_languages: tuple[Mapping[str, float], ...] = ()  # the same for each phrase, if the model can tell
+    retry: Request | None = None  # the family's own remedy, if it sees that this attempt went wrong
 
 
 class Decoder(Protocol):

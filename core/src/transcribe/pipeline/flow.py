@@ -1,155 +1,128 @@
-"""Keeps the worker supplied with windows from one recording after another, and reports what comes back in order."""
+"""A recording's way from media to segments."""
 
+import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from functools import partial
-from weakref import WeakSet
 
-from transcribe.errors import AudioError
-from transcribe.models.family import SAMPLE_RATE, Family, Hypothesis, Request, Samples
-from transcribe.models.vad import VadState, VoiceDetector
+from transcribe.chinese import OneScript
+from transcribe.models.family import SAMPLE_RATE, Hypothesis
 from transcribe.options import Options
-from transcribe.pipeline.audio import Audio, read_audio
-from transcribe.pipeline.listener import Attempt, Listener, Task
+from transcribe.pipeline.account import account
+from transcribe.pipeline.audio import Audio, Recording
+from transcribe.pipeline.job import Job
 from transcribe.pipeline.speech import SpeechFinder
+from transcribe.pipeline.spoken_language import by_language, phrases_of
+from transcribe.pipeline.thresholds import THRESHOLDS
+from transcribe.pipeline.timing import without_overlaps
+from transcribe.pipeline.voices import Voice, separate
 from transcribe.pipeline.windows import Window, WindowPacker
-from transcribe.pipeline.worker import Worker
 from transcribe.results import Segment
 
-SPARE_WINDOWS = 4  # in flight beyond a batch, so that a slot is refilled at once
+
+@dataclass(frozen=True)
+class Progress:
+    """Follows each block of audio through the stages. Times are in seconds."""
+
+    reached: float
+    expected: float | None  # the recording's length, if that is known
+    settled: float  # no window that is still to come starts before this
 
 
 @dataclass(frozen=True)
-class Opened:
-    audio: Audio
+class Heard:
+    """What a window held."""
+
+    segments: list[Segment]
+    language: str | None  # the last to be spoken, here or earlier
 
 
-@dataclass(frozen=True)
-class Reached:
-    seconds: float
-    expected: float | None
+def transcribe(audio: Audio, job: Job) -> Generator[Segment | Progress]:
+    """If the recording cannot be read to its end, the error comes after the text of what could be."""
+    try:
+        recording = Recording(audio, job.options, job.check)
+        voices = separate(recording.blocks(), job.detect)
+        windows = detect_and_pack(voices, recording, job)
+        heard = decode_and_account(windows, job)
+        yield from finish(heard, job.options)
+        if recording.error:
+            raise recording.error
+    finally:
+        job.cancel()
 
 
-@dataclass(frozen=True)
-class Ended:
-    error: AudioError | None
+def detect_and_pack(blocks: Iterable[list[Voice]], recording: Recording, job: Job) -> Iterator[Window | Progress]:
+    position = round(job.options.start * SAMPLE_RATE)
+    lanes: list[tuple[SpeechFinder, WindowPacker]] = []  # one for each voice
+    for voices in blocks:
+        while len(lanes) < len(voices):
+            finder = SpeechFinder(job.detect, position, keep_all=not job.options.vad)
+            lanes.append((finder, WindowPacker(job.engine.family.window_seconds)))
+        position += voices[0].samples.size
+        now = position / SAMPLE_RATE
+        for voice, (finder, packer) in zip(voices, lanes, strict=True):
+            packer.channel = voice.channel
+            yield from packer.push(finder.push(voice.samples))
+            if len(lanes) > 1 and packer.newest < now - THRESHOLDS.max_voice_lag_seconds:
+                yield from packer.flush()
+        unpacked = now - 2 * THRESHOLDS.margin_before_seconds  # a finder holds some back
+        yield Progress(now, recording.seconds, min(unpacked, *(packer.oldest for _, packer in lanes)))
+    for finder, packer in lanes:
+        yield from packer.push(finder.finish())
+        yield from packer.flush()
 
 
-type Event = Opened | Reached | Segment | Ended
-
-
-class Running:
-    """A window's task, and its result once it has one."""
-
-    def __init__(self, task: Task) -> None:
-        self._task = task
-        self.awaited: Future[Hypothesis] | None = next(task)
-        self.segments: list[Segment] = []
-
-    def advance(self) -> None:
-        while self.awaited and self.awaited.done():
-            try:
-                self.awaited = next(self._task)
-            except StopIteration as stop:
-                self.awaited, self.segments = None, stop.value
-
-    def result(self) -> list[Segment]:
-        while self.awaited:
-            wait([self.awaited])
-            self.advance()
-        return self.segments
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    family: Family
-    detector: VoiceDetector
-    worker: Worker
-
-    def run(self, recordings: Iterable[Audio], options: Options) -> Generator[Event]:
-        """Yields Opened, then Reached and Segment events, then Ended, for each recording."""
-        batch = self.family.decoder.capacity
-        with self.listening(options) as listener:
-            items = (item for audio in recordings for item in self._begin(audio, options, listener))
-            with closing(items):
-                for event in _in_order(items, batch + min(batch, SPARE_WINDOWS)):
-                    yield event
-                    self.worker.check()  # the caller may have forked since
-
-    @contextmanager
-    def listening(self, options: Options) -> Iterator[Listener]:
-        """At the end, whatever is still under way is cancelled."""
-        futures: WeakSet[Future[Hypothesis]] = WeakSet()
-
-        def submit(samples: Samples, request: Request) -> Future[Hypothesis]:
-            features = self.family.features(samples, exact=request.exact)
-            futures.add(future := self.worker.submit(features, request, id(futures)))
-            return future
-
-        try:
-            yield Listener(submit, options)
-        finally:
-            for future in list(futures) if self.worker.is_here else ():
-                future.cancel()
-
-    def speech_finder(self, options: Options) -> SpeechFinder:
-        detect = partial(self.worker.call, partial(self.detector, state=VadState()))
-        return SpeechFinder(detect, round(options.start * SAMPLE_RATE), keep_all=not options.vad)
-
-    def _begin(self, audio: Audio, options: Options, listener: Listener) -> Iterator[Event | Running]:
-        """A window's task starts once the next window has been submitted, since it may ask for its language."""
-        yield Opened(audio)
-        earlier: list[Future[Hypothesis]] = []
-        current: Attempt | None = None
-        for item in self._windows(audio, options):
-            following = listener.begin(item) if isinstance(item, Window) else None
-            if current and not isinstance(item, Reached):
-                yield Running(listener.follow(current, [*earlier, *([following.future] if following else [])]))
-                earlier = [current.future]
-            if isinstance(item, Window):
-                current = following
-            else:
-                yield item
-
-    def _windows(self, audio: Audio, options: Options) -> Iterator[Window | Reached | Ended]:
-        finder, packer = self.speech_finder(options), WindowPacker(self.family.window_seconds)
-        lengths: list[float] = []
-        failure = None
-
-        def wanted(window: Window) -> bool:
-            return bool(window.speech.any() if options.vad else window.samples.any())
-
-        try:
-            for block in read_audio(audio, options, lengths.append):
-                yield from filter(wanted, packer.push(finder.push(block)))
-                yield Reached(finder.position / SAMPLE_RATE, lengths[0] if lengths else None)
-        except AudioError as error:
-            failure = error
-        yield from filter(wanted, (*packer.push(finder.finish()), *packer.finish()))
-        yield Ended(failure)
-
-
-def _in_order(items: Iterator[Event | Running], most_running: int) -> Iterator[Event]:
-    queue: deque[Event | Running] = deque()
-    tasks: deque[Running] = deque()
-    exhausted = False
-    while queue or not exhausted:
-        if not exhausted and len(tasks) < most_running:
-            if (item := next(items, None)) is None:
-                exhausted = True
-            else:
-                queue.append(item)
-            if isinstance(item, Running):
-                tasks.append(item)
+def decode_and_account(items: Iterable[Window | Progress], job: Job) -> Iterator[Heard | Progress]:
+    """Each window is followed up on its own thread, so that many share a batch. They keep their order."""
+    pending: deque[Future[Heard] | Progress] = deque()
+    last: Future[Heard] | None = None
+    for item in items:
+        if isinstance(item, Window):
+            answer = job.begin(item, phrases=() if job.options.language else phrases_of(item))
+            last = job.start(partial(_hear, item, answer, last, job))
+            pending.append(last)
         else:
-            wait([task.awaited for task in tasks if task.awaited], return_when=FIRST_COMPLETED)
-        for task in tasks:
-            task.advance()
-        while queue and not (isinstance(queue[0], Running) and queue[0].awaited):
-            if isinstance(head := queue.popleft(), Running):
-                yield from tasks.popleft().segments
-            else:
-                yield head
+            pending.append(item)
+        while pending and (isinstance(pending[0], Progress) or pending[0].done()):
+            yield _take(pending, job)
+    job.end_reading()
+    while pending:
+        yield _take(pending, job)
+
+
+def finish(items: Iterable[Heard | Progress], options: Options) -> Iterator[Segment | Progress]:
+    """Merges the voices in order of time."""
+    held: list[Segment] = []
+    in_one_script = OneScript(options.script)
+
+    def release(until: float) -> Iterator[Segment]:
+        held.sort(key=lambda segment: segment.start)
+        while held and held[0].start < until:
+            segment = in_one_script(held.pop(0))
+            yield segment if options.word_timestamps else replace(segment, words=())
+
+    for item in items:
+        if isinstance(item, Heard):
+            held += item.segments
+        else:
+            yield item
+            yield from release(item.settled)
+    yield from release(math.inf)
+
+
+def _hear(window: Window, answer: Callable[[], Hypothesis], before: Future[Heard] | None, job: Job) -> Heard:
+    def language_before() -> str | None:
+        return before.result().language if before else None
+
+    parts = by_language(window, answer(), job.decode, language_before)
+    found = [segment for part, heard in parts for segment in account(part, heard, job.decode, job.options)]
+    segments = [replace(segment, channel=window.channel) for segment in without_overlaps(found, window)]
+    return Heard(segments, segments[-1].language if segments else language_before())
+
+
+def _take(pending: deque[Future[Heard] | Progress], job: Job) -> Heard | Progress:
+    job.check()  # the caller may have forked since
+    item = pending.popleft()
+    return item if isinstance(item, Progress) else item.result()

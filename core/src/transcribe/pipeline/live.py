@@ -6,33 +6,27 @@ heard after it, or when the speaker pauses.
 
 import math
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Self
 
 import numpy as np
 
+from transcribe.chinese import OneScript
 from transcribe.models.family import SAMPLE_RATE
 from transcribe.models.vad import CHUNK, FEW_CHUNKS
-from transcribe.options import Options
+from transcribe.pipeline.account import account
 from transcribe.pipeline.agreement import count_agreed, count_repeated
-from transcribe.pipeline.flow import Pipeline, Running
-from transcribe.pipeline.listener import Listener
+from transcribe.pipeline.chunks import CHUNK_SECONDS, chunk_at
+from transcribe.pipeline.job import Job
 from transcribe.pipeline.live_audio import LiveAudio, LiveReader
-from transcribe.pipeline.speech import Chunk
-from transcribe.pipeline.windows import CHUNK_SECONDS, Window, chunk_at
+from transcribe.pipeline.speech import Chunk, SpeechFinder
+from transcribe.pipeline.thresholds import THRESHOLDS
+from transcribe.pipeline.windows import Window
 from transcribe.results import Update, Word, join_text
 
 UNIT = CHUNK * FEW_CHUNKS  # samples
 LEVEL_HISTORY = 16 * UNIT
-
-# In seconds:
-STEP = 0.5  # of new audio between passes
-SETTLED = 0.8  # heard after a word before it can be final
-PAUSE = 1.0  # after which all before it is final
-OVERDUE = 4.0  # heard after a word, by which it is final without agreement
-CONTEXT, LONGEST = 9.0, 14.5  # the audio is cut back to about the first when it has grown to the second
-FORGOTTEN = 5.0  # of silence, after which the audio before it is no help
 
 
 @dataclass(frozen=True)
@@ -43,9 +37,9 @@ class Heard(Word):
 class Stream(Iterator[Update]):
     """If the source fails, what came before is made final, and then its error is raised."""
 
-    def __init__(self, pipeline: Pipeline, audio: LiveAudio, options: Options, owner: object) -> None:
-        self._reader = LiveReader(audio, options)
-        self._updates, self._owner = _updates(pipeline, self._reader, options), owner  # the model lives as long
+    def __init__(self, audio: LiveAudio, job: Job) -> None:
+        self._reader = LiveReader(audio, job.options)
+        self._updates = _updates(self._reader, job)
 
     def __next__(self) -> Update:
         return next(self._updates)
@@ -69,16 +63,15 @@ class Stream(Iterator[Update]):
             self._reader.end()
 
 
-def _updates(pipeline: Pipeline, reader: LiveReader, options: Options) -> Generator[Update]:
+def _updates(reader: LiveReader, job: Job) -> Generator[Update]:
     """When it is behind, each pass takes in as much as a window has room for, and so it catches up."""
-    finder, before = pipeline.speech_finder(options), np.zeros(0, np.float32)
-    with pipeline.listening(replace(options, word_timestamps=True)) as listener:
-        recent = Recent(listener, pipeline.family.window_seconds, options.vad)
-        while (block := reader.take(UNIT, recent.room() // UNIT * UNIT, UNIT)).size:
-            yield from recent.extend(list(finder.push(block, before)), finder.position / SAMPLE_RATE)
-            before = np.concatenate([before, block])[-LEVEL_HISTORY:]
-            pipeline.worker.check()  # the caller may have forked since
-        yield from recent.extend(list(finder.finish()), math.inf)
+    finder = SpeechFinder(job.detect, round(job.options.start * SAMPLE_RATE), keep_all=not job.options.vad)
+    recent, before = Recent(job), np.zeros(0, np.float32)
+    while (block := reader.take(UNIT, recent.room() // UNIT * UNIT, UNIT)).size:
+        yield from recent.extend(list(finder.push(block, before)), finder.position / SAMPLE_RATE)
+        before = np.concatenate([before, block])[-LEVEL_HISTORY:]
+        job.check()  # the caller may have forked since
+    yield from recent.extend(list(finder.finish()), math.inf)
     if reader.error:
         raise reader.error
 
@@ -86,13 +79,13 @@ def _updates(pipeline: Pipeline, reader: LiveReader, options: Options) -> Genera
 class Recent:
     """The audio that is decoded in each pass, and what is known of its words."""
 
-    def __init__(self, listener: Listener, window_seconds: float, vad: bool) -> None:
-        self._listener, self._vad = listener, vad
-        self._most = int(window_seconds / CHUNK_SECONDS) - chunk_at(1)  # the finder can release some that it has held
+    def __init__(self, job: Job) -> None:
+        self._job, self._in_one_script = job, OneScript(job.options.script)
+        self._most = chunk_at(job.engine.family.window_seconds - 1)  # the finder can release some that it has held
         self._chunks: list[Chunk] = []
         self._unheard = 0  # chunks since the last pass
-        self._open = False  # whether there is speech that is not final
-        self._last_sound = 0.0
+        self._last_speech = self._last_sound = -math.inf
+        self._heard_until = -math.inf  # where the last pass to leave nothing open ended
         self._final: list[Heard] = []  # the last few
         self._pending: list[Heard] = []
         self._until = 0.0  # where the final text ends
@@ -102,27 +95,38 @@ class Recent:
 
     def extend(self, chunks: Sequence[Chunk], now: float) -> Iterator[Update]:
         """`now` can be past the last chunk, since silence is left out."""
-        if chunks and self._chunks and not self._open and _start(chunks[0]) - _start(self._chunks[-1]) > FORGOTTEN:
+        silence = _start(chunks[0]) - _start(self._chunks[-1]) if chunks and self._chunks else 0
+        if silence > THRESHOLDS.forget_seconds and self._last_sound <= self._heard_until:
             self._chunks, self._final = [], []
         self._chunks += chunks
         self._unheard += len(chunks)
-        if sounds := [chunk for chunk in chunks if chunk.is_speech or (not self._vad and chunk.samples.any())]:
-            self._open, self._last_sound = True, _start(sounds[-1])
-        paused = now - self._last_sound > PAUSE
-        if self._open and (paused or self._unheard >= chunk_at(STEP)):
+        for chunk in chunks:
+            self._last_speech = _start(chunk) if chunk.is_speech else self._last_speech
+            self._last_sound = _start(chunk) if chunk.is_speech or chunk.is_sound else self._last_sound
+        is_speaking = self._last_speech > self._heard_until or bool(self._pending)
+        step = THRESHOLDS.pass_seconds if is_speaking else THRESHOLDS.doubtful_pass_seconds
+        paused = now - self._last_sound > THRESHOLDS.final_pause_seconds
+        if self._last_sound > self._heard_until and (paused or self._unheard >= chunk_at(step)):
             yield from self._pass(paused)
-        if len(self._chunks) > min(chunk_at(LONGEST), self._most // 2):
+        if len(self._chunks) > min(chunk_at(THRESHOLDS.max_context_seconds), self._most // 2):
             self._cut()
 
-    def _pass(self, is_over: bool) -> Iterator[Update]:
-        window, now = Window.of(self._chunks), _start(self._chunks[-1]) + CHUNK_SECONDS
-        expected = tuple(word.language for word in self._final[-1:] if word.language)
-        segments = Running(self._listener.mend([self._listener.begin(window, expected)])).result()
+    def _pass(self, paused: bool) -> Iterator[Update]:
+        window, now, job = Window.of(self._chunks), _start(self._chunks[-1]) + CHUNK_SECONDS, self._job
+        expected = [word.language for word in self._final[-1:] if word.language]
+        segments = map(self._in_one_script, account(window, job.decode(window, expected), job.decode, job.options))
         heard = [Heard(w.start, w.end, w.text, w.probability, s.language) for s in segments for w in s.words]
         new = heard[count_repeated(self._final, heard, self._until) :]
-        settled, overdue = (sum(word.end <= now - wait for word in new[:-1]) for wait in (SETTLED, OVERDUE))
-        count = len(new) if is_over else max(overdue, min(settled, count_agreed(self._pending, new)))
-        shown, self._pending, self._unheard, self._open = self._pending, new[count:], 0, not is_over
+        agreed = count_agreed(self._pending, new)
+        settled = sum(word.end <= now - THRESHOLDS.settled_seconds for word in new[:-1])
+        overdue = sum(word.end <= now - THRESHOLDS.overdue_seconds for word in new[:-1])
+        # Music can go on through a pause, which then shows only in the words.
+        quiet = now - max([self._last_speech, *(word.end for word in new)])
+        is_over = paused or (quiet > THRESHOLDS.final_pause_seconds and agreed == len(new))
+        count = len(new) if is_over else max(overdue, min(settled, agreed))
+        shown, self._pending, self._unheard = self._pending, new[count:], 0
+        if is_over:
+            self._heard_until = _start(self._chunks[-1])
         if count:
             yield (update := self._update(new[:count], final=True))
             self._final, self._until = [*self._final, *new[:count]][-8:], update.end
@@ -131,10 +135,11 @@ class Recent:
 
     def _cut(self) -> None:
         """At the quietest place that leaves some final words as context. Nothing that may still be open is lost."""
-        now = _start(self._chunks[-1])
-        safe = min(self._pending[0].start if self._pending else now, now - OVERDUE)
-        last = min(sum(_start(chunk) < safe - 1 for chunk in self._chunks), len(self._chunks) - chunk_at(CONTEXT))
-        last = max(last, len(self._chunks) - self._most + chunk_at(OVERDUE), 1)
+        now, overdue = _start(self._chunks[-1]), THRESHOLDS.overdue_seconds
+        safe = min(self._pending[0].start if self._pending else now, now - overdue)
+        last = sum(_start(chunk) < safe - 1 for chunk in self._chunks)
+        last = min(last, len(self._chunks) - chunk_at(THRESHOLDS.context_seconds))
+        last = max(last, len(self._chunks) - self._most + chunk_at(overdue), 1)
         del self._chunks[: Window.of(self._chunks).quietest(max(0, last - chunk_at(4)), last)]
         self._final = [word for word in self._final if word.start >= _start(self._chunks[0])]
 
@@ -142,7 +147,8 @@ class Recent:
         words, at = [], self._until
         for word in heard:  # times from different passes can overlap
             start = max(word.start, at)
-            words.append(Word(start, at := max(word.end, start), word.text, word.probability))
+            at = max(word.end, round(start + THRESHOLDS.min_word_seconds, 3))
+            words.append(Word(start, at, word.text, word.probability))
         if not words:
             return Update(at, at, "", None, 0.0)
         probability = geometric_mean(max(word.probability, 1e-30) for word in words)

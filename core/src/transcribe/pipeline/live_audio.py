@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from transcribe.errors import AudioError, OptionError
 from transcribe.models.family import SAMPLE_RATE, Samples
 from transcribe.options import Options
-from transcribe.pipeline.audio import BLOCK, in_range
-from transcribe.pipeline.channels import Channels, as_columns, as_floats, mix_down
+from transcribe.pipeline.audio import at_model_rate, in_range
+from transcribe.pipeline.channels import Piece, as_block, as_columns, mix_down
 
 type LiveAudio = Iterable[NDArray[Any] | bytes] | IO[bytes]
 
@@ -70,27 +70,23 @@ class LiveReader:
 
 
 def _samples(audio: LiveAudio, options: Options) -> Iterator[Samples]:
-    pieces: Iterator[Channels | int]
+    pieces: Iterator[Piece]
     if hasattr(audio, "read"):
         from transcribe.pipeline.media import decode_pipe
 
         pieces = decode_pipe(cast(IO[bytes], audio), options.track)
-    elif options.sample_rate == SAMPLE_RATE:
-        pieces = _floats(audio)
     else:
-        from transcribe.pipeline.resampling import resample
-
-        pieces = resample(_floats(audio), options.sample_rate, prompt=True)
+        pieces = at_model_rate(_arrays(audio), options.sample_rate, prompt=True)
     if (first := next(pieces, None)) is not None:  # unlike an empty file, an empty stream is no error
-        yield from (mix_down(piece).copy() for piece in in_range(chain([first], pieces), options))
+        for samples, layout in in_range(chain([first], pieces), options):
+            yield mix_down(as_block(samples, layout))
 
 
-def _floats(chunks: Iterable[NDArray[Any] | bytes]) -> Iterator[Channels]:
+def _arrays(chunks: Iterable[NDArray[Any] | bytes]) -> Iterator[NDArray[Any]]:
     """Bytes are 16-bit mono PCM, and a sample may be split between two chunks of them."""
     odd = b""
     for chunk in chunks:
         if isinstance(chunk, bytes | bytearray):
             data = odd + chunk
             chunk, odd = np.frombuffer(data, "<i2", len(data) // 2), data[len(data) // 2 * 2 :]
-        array = as_columns(chunk, "bytes", may_transpose=False)
-        yield from (as_floats(array[at : at + BLOCK]) for at in range(0, len(array), BLOCK))
+        yield as_columns(chunk, "bytes", may_transpose=False)

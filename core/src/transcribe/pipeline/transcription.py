@@ -1,39 +1,51 @@
 """One recording's transcription, while it happens."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from typing import Self
+from contextlib import suppress
+from typing import Any, Self
 
 from transcribe.errors import TranscribeError
 from transcribe.options import Options
 from transcribe.pipeline.audio import Audio
-from transcribe.pipeline.flow import Ended, Event, Opened, Reached
+from transcribe.pipeline.flow import Progress
+from transcribe.pipeline.job import STOPPED, in_thread
 from transcribe.results import Result, Segment, join_text
 
 type OnProgress = Callable[[float, float | None], None]
 
 
 class Transcription(Iterator[Segment]):
-    """Yields segments as they are finished. If the recording cannot be read, it raises after the last of them."""
+    """Yields segments as they are finished. If the recording cannot be read, it raises after the last of them.
 
-    def __init__(self, audio: Audio, events: Generator[Event], options: Options) -> None:
+    In asyncio, `async for` yields the segments and `await` gives the result. Cancelling either closes it.
+    """
+
+    def __init__(
+        self, audio: Audio, options: Options, events: Generator[Segment | Progress], cancel: Callable[[], None]
+    ) -> None:
         self.audio = audio
         self.on_progress: OnProgress | None = None  # is told the time reached, and the time expected in the end
-        self._events, self._options = events, options
+        self._options, self._events, self._cancel = options, events, cancel
         self._segments: list[Segment] = []
-        self._yielded = 0
         self._reached = options.start
-        self._ended: Ended | None = None
+        self._ended = False
+        self._error: Exception | None = None
+        self._turn = threading.RLock()
 
     def __next__(self) -> Segment:
-        while self._yielded == len(self._segments) and not self._ended:
-            self._take_event()
-        if self._yielded < len(self._segments):
-            self._yielded += 1
-            return self._segments[self._yielded - 1]
-        if self._ended and self._ended.error:
-            raise self._ended.error
-        raise StopIteration
+        with self._turn:
+            while not self._ended:
+                match self._next_event():
+                    case Segment() as segment:
+                        self._segments.append(segment)
+                        return segment
+                    case Progress(reached, expected):
+                        self._reached = reached
+                        if self.on_progress:
+                            self.on_progress(reached, expected and min(expected, self._options.end or expected))
+        raise self._error or StopIteration
 
     def result(self) -> Result:
         """Waits for the rest."""
@@ -42,15 +54,18 @@ class Transcription(Iterator[Segment]):
         return self.so_far()
 
     def so_far(self) -> Result:
-        spoken: Counter[str | None] = Counter()
-        for segment in self._segments:
+        segments, spoken = tuple(self._segments), Counter[str | None]()
+        for segment in segments:
             spoken[segment.language] += round(1000 * (segment.end - segment.start))
         language = spoken.most_common(1)[0][0] if spoken else self._options.language
-        return Result(join_text(s.text for s in self._segments), language, self._reached, tuple(self._segments))
+        return Result(join_text(segment.text for segment in segments), language, self._reached, segments)
 
     def close(self) -> None:
-        """Stops the work, and that of any other recordings from the same call."""
-        self._events.close()
+        """Stops the work on this recording alone. Safe from any thread."""
+        self._end(TranscribeError(STOPPED))
+        self._cancel()
+        with suppress(ValueError):  # another thread is inside, and will see that it was cancelled
+            self._events.close()
 
     def __enter__(self) -> Self:
         return self
@@ -58,24 +73,42 @@ class Transcription(Iterator[Segment]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _take_event(self) -> None:
-        match next(self._events, None):
-            case Segment() as segment:
-                self._segments.append(segment)
-            case Reached(seconds, expected):
-                self._reached = seconds
-                if self.on_progress:
-                    self.on_progress(seconds, expected and min(expected, self._options.end or expected))
-            case Ended() as ended:
-                self._ended = ended
-            case _:
-                raise TranscribeError("the transcription was stopped before its end")
+    def __del__(self) -> None:
+        self._cancel()
 
+    def __aiter__(self) -> Self:
+        return self
 
-def transcriptions(events: Generator[Event], options: Options) -> Iterator[Transcription]:
-    """Moving on to the next one finishes the one before, which keeps its segments."""
-    for event in events:
-        assert isinstance(event, Opened)
-        yield (current := Transcription(event.audio, events, options))
-        while not current._ended:
-            current._take_event()
+    async def __anext__(self) -> Segment:
+        segment = await self._off_the_loop(lambda: next(self, None))
+        if segment is None:
+            raise StopAsyncIteration
+        return segment
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        return self._off_the_loop(self.result).__await__()
+
+    async def _off_the_loop[T](self, function: Callable[[], T]) -> T:
+        import asyncio
+
+        try:
+            return await asyncio.wrap_future(in_thread(function))
+        except asyncio.CancelledError:
+            self.close()
+            raise
+
+    def _next_event(self) -> Segment | Progress | None:
+        try:
+            return next(self._events)
+        except StopIteration:
+            self._end(None)
+        except Exception as error:
+            self._end(error)
+        except BaseException:
+            self.close()
+            raise
+        return None
+
+    def _end(self, error: Exception | None) -> None:
+        if not self._ended:
+            self._error, self._ended = error, True

@@ -1,8 +1,9 @@
-"""Packs chunks into the windows that a model hears, and cuts them in pauses."""
+"""Pack: puts chunks into the windows that a model hears, and cuts them in pauses."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,45 +11,45 @@ from numpy.typing import NDArray
 
 from transcribe.models.family import SAMPLE_RATE, Samples
 from transcribe.models.vad import CHUNK
+from transcribe.pipeline.chunks import CHUNK_SECONDS, Mask, as_chunks, peaks
 from transcribe.pipeline.speech import Chunk
+from transcribe.pipeline.thresholds import THRESHOLDS
 
-CHUNK_SECONDS = CHUNK / SAMPLE_RATE
-EARLIEST_CUT = 0.6  # of a full window
 PAUSE_CHUNKS = 15  # a pause of this length is as good as any longer one
-
-
-def chunk_at(seconds: float) -> int:
-    return round(seconds / CHUNK_SECONDS)
 
 
 @dataclass(frozen=True)
 class Window:
-    """Audio from which long silences may have been taken out. The other arrays have one value for each chunk."""
+    """Audio from which stretches may have been taken out. The other arrays have one value for each chunk."""
 
     samples: Samples
     starts: NDArray[np.int64]  # in the recording, in samples
     probabilities: NDArray[np.float64]
-    speech: NDArray[np.bool_]
+    speech: Mask
+    sound: Mask  # speech, and all that might hide some
+    channel: int | None = None
 
     @classmethod
-    def of(cls, chunks: Sequence[Chunk]) -> Self:
-        samples, starts, probabilities, speech = zip(*chunks, strict=True)
-        return cls(np.concatenate(samples), np.array(starts), np.array(probabilities), np.array(speech))
+    def of(cls, chunks: Sequence[Chunk], channel: int | None = None) -> Self:
+        samples, *verdicts = zip(*chunks, strict=True)
+        starts, probabilities, speech, sound = map(np.array, verdicts)
+        return cls(np.concatenate(samples), starts, probabilities, speech, speech | sound, channel)
 
     def __len__(self) -> int:
         return self.starts.size
 
-    def __getitem__(self, chunks: slice) -> Window:
-        first, last, _ = chunks.indices(len(self))
-        samples = self.samples[first * CHUNK : last * CHUNK]
-        return Window(samples, self.starts[chunks], self.probabilities[chunks], self.speech[chunks])
+    def __getitem__(self, chunks: slice | Mask) -> Window:
+        samples = as_chunks(self.samples)[chunks].ravel()
+        if self.starts[chunks][-1] == self.starts[-1]:  # the last chunk of a recording is short
+            samples = samples[: samples.size - -self.samples.size % CHUNK]
+        return Window(samples, self.starts[chunks], self.probabilities[chunks], self.speech[chunks], self.sound[chunks])
 
     @property
     def seconds(self) -> float:
         return self.samples.size / SAMPLE_RATE
 
     def joins(self) -> list[float]:
-        """The times at which a silence was taken out."""
+        """The times at which a stretch was taken out."""
         return [(chunk + 1) * CHUNK_SECONDS for chunk in np.flatnonzero(np.diff(self.starts) != CHUNK).tolist()]
 
     def speech_between(self, start: float, end: float) -> NDArray[np.floating]:
@@ -64,30 +65,53 @@ class Window:
 
     def quietest(self, first: int, last: int, lateness: float = 0) -> int:
         """The chunk in this range before which a cut does least harm. `lateness` favours the end of the range."""
-        whole = self.samples[: self.samples.size // CHUNK * CHUNK].reshape(-1, CHUNK)
-        loudness = np.zeros(len(self))
-        loudness[: len(whole)] = np.abs(whole).max(axis=1)
-        loudness /= np.quantile(loudness, 0.9) + 1e-12
-        harm = self.probabilities + np.minimum(loudness, 1)
+        harm = self._harm[first:last]
+        return first + int((harm - np.linspace(0, lateness, harm.size)).argmin())
+
+    def halves(self, span: slice) -> tuple[slice, slice]:
+        margin = (span.stop - span.start) // 5
+        cut = self.quietest(span.start + margin, span.stop - margin)
+        return slice(span.start, cut), slice(cut, span.stop)
+
+    @cached_property
+    def loudness(self) -> NDArray[np.floating]:
+        """Each chunk's peak, as a share of that of the loud ones."""
+        levels = peaks(self.samples)
+        return np.asarray(np.minimum(levels / (np.sort(levels)[9 * levels.size // 10] + 1e-12), 1))
+
+    @cached_property
+    def _harm(self) -> NDArray[np.floating]:
+        harm = self.probabilities + self.loudness
         nearby = np.convolve(np.pad(harm, PAUSE_CHUNKS // 2, "edge"), np.hanning(PAUSE_CHUNKS + 2)[1:-1], "valid")
-        cost = (nearby / (PAUSE_CHUNKS / 2) + 0.5 * harm)[first:last]
-        return first + int((cost - np.linspace(0, lateness, cost.size)).argmin())
+        return np.asarray(nearby / (PAUSE_CHUNKS / 2) + 0.5 * harm)
 
 
 class WindowPacker:
     def __init__(self, seconds: float) -> None:
+        self.channel: int | None = None  # of the windows from now on
         self._size = int(seconds / CHUNK_SECONDS)
         self._chunks: list[Chunk] = []
+
+    @property
+    def oldest(self) -> float:
+        """The recording's time at which the next window starts, if it has begun."""
+        return self._chunks[0].start / SAMPLE_RATE if self._chunks else math.inf
+
+    @property
+    def newest(self) -> float:
+        return self._chunks[-1].start / SAMPLE_RATE if self._chunks else math.inf
 
     def push(self, chunks: Iterable[Chunk]) -> Iterator[Window]:
         for chunk in chunks:
             self._chunks.append(chunk)
             if len(self._chunks) > self._size:
-                window = Window.of(self._chunks)
-                cut = window.quietest(int(EARLIEST_CUT * self._size), self._size + 1, lateness=0.3)
-                del self._chunks[:cut]
-                yield window[:cut]
+                earliest = int(THRESHOLDS.earliest_cut_share * self._size)
+                yield from self._take(Window.of(self._chunks).quietest(earliest, self._size + 1, lateness=0.3))
 
-    def finish(self) -> Iterator[Window]:
-        if self._chunks:
-            yield Window.of(self._chunks)
+    def flush(self) -> Iterator[Window]:
+        return self._take(len(self._chunks))
+
+    def _take(self, count: int) -> Iterator[Window]:
+        taken, self._chunks = self._chunks[:count], self._chunks[count:]
+        if any(chunk.is_speech or chunk.is_sound for chunk in taken):
+            yield Window.of(taken, self.channel)

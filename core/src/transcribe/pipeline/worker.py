@@ -58,9 +58,12 @@ class Worker:
         """A fork leaves the thread behind."""
         return os.getpid() == self._process
 
-    def check(self) -> None:
+    def check_process(self) -> None:
         if not self.is_here:
             raise TranscribeError("a model does not survive a fork. Load it in the process that uses it.")
+
+    def check(self) -> None:
+        self.check_process()
         if self._stopping:
             raise TranscribeError(CLOSED)
 
@@ -68,10 +71,9 @@ class Worker:
         """Callers take turns. Cancelling the future frees its slot."""
         return self._post(Decoding(Future(), features, request, caller))
 
-    def call[T](self, function: Callable[..., T], *arguments: object) -> T:
-        """Runs a function that uses the backends, between two steps, and waits for it."""
-        result: T = self._post(Call(Future(), lambda: function(*arguments))).result()
-        return result
+    def call[T](self, function: Callable[[], T]) -> Future[T]:
+        """Runs a function that uses the backends, between two steps."""
+        return self._post(Call(Future(), function))
 
     def stop(self) -> None:
         """Safe from any thread, and from the garbage collector."""
@@ -107,7 +109,7 @@ class Worker:
             job, block = self._inbox.get(), False
             if isinstance(job, Decoding):
                 self._waiting.insert(fair_place([other.caller for other in self._waiting], job.caller), job)
-            elif job:
+            elif job and job.future.set_running_or_notify_cancel():
                 try:
                     job.future.set_result(job.function())
                 except Exception as error:

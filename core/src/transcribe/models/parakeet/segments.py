@@ -6,14 +6,17 @@ from itertools import pairwise
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from transcribe.models.family import Hypothesis, Request
+from transcribe.models.family import Confidence, Hypothesis, Request
 from transcribe.models.parakeet.config import SECONDS_PER_FRAME
 from transcribe.models.vocabulary import Vocabulary
 from transcribe.models.words import spell, split_words, timed_word
 from transcribe.results import Segment, Word, join_text
 
+LAG_SECONDS = 0.03  # a frame is centred on its time, so what it hears starts earlier
 LONGEST_PAUSE = 1.5  # seconds, inside a segment
 ABBREVIATION = 4  # letters; a capitalised word of fewer, such as Mrs., does not end a sentence
+SURE_PROBABILITY = 0.5
+SURE_LONE_PROBABILITY = 0.85  # the model cannot say "no speech", and so takes any hum for "Mm-hmm."
 
 
 class Emission(NamedTuple):
@@ -28,19 +31,26 @@ def read_hypothesis(
 ) -> Hypothesis:
     """The model does not say which language it heard, so that is the user's or the only one that it knows."""
     tokens, language = tuple(emission.token for emission in emitted), request.options.language or language
-    edges = [
-        (e.frame, e.frame + max(1, e.frames), f.frame) for e, f in pairwise([*emitted, Emission(0, 1 << 30, 0, 0)])
-    ]
+
+    def time_of(frame: float) -> float:
+        return min(max(0, frame * SECONDS_PER_FRAME - LAG_SECONDS), request.seconds)
+
+    following = [*(emission.frame for emission in emitted[1:]), math.inf]
     spans = [
-        (min(start * SECONDS_PER_FRAME, request.seconds), min(min(end, following) * SECONDS_PER_FRAME, request.seconds))
-        for start, end, following in edges
+        (time_of(emission.frame), time_of(min(emission.frame + max(1, emission.frames), limit)))
+        for emission, limit in zip(emitted, following, strict=False)
     ]
     logs = [math.log(emission.probability) for emission in emitted]
     pieces = spell(tokens, [place for place, token in enumerate(tokens) if vocabulary.decode([token])], vocabulary)
     words = [timed_word(word, spans, logs) for word in split_words(pieces) if word.text.strip()]
     breaks = [at for at, pair in enumerate(pairwise(words), 1) if _ends_segment(*pair)]
-    segments = (_segment(words[first:last], language) for first, last in pairwise([0, *breaks, len(words)]) if words)
-    return Hypothesis(tuple(segments), language, {}, silence_probability=None, complete=True, tokens=tokens)
+    segments = [_segment(words[first:last], language) for first, last in pairwise([0, *breaks, len(words)]) if words]
+    return Hypothesis(tuple(segments), tuple(map(_confidence, segments)), tokens, language)
+
+
+def _confidence(segment: Segment) -> Confidence:
+    needed = SURE_LONE_PROBABILITY if len(segment.words) == 1 else SURE_PROBABILITY
+    return Confidence.SURE if segment.probability >= needed else Confidence.PLAUSIBLE
 
 
 def _ends_segment(word: Word, following: Word) -> bool:

@@ -22,11 +22,17 @@ from transcribe.models.words import Span
 
 type Floats = NDArray[np.float32]
 
-LEAD = 5  # positions by which a token starts before the middle of the attention on it
+END_MARGIN = 5  # positions for which a token goes on after its share of the attention
 
 
 def token_spans(
-    queries: Mapping[int, Floats], caches: Sequence[Tensor], slot: int, heads: Heads, seconds: float, stage: Stage
+    queries: Mapping[int, Floats],
+    caches: Sequence[Tensor],
+    slot: int,
+    heads: Heads,
+    lead: int,
+    seconds: float,
+    stage: Stage,
 ) -> list[Span]:
     """`queries` holds (tokens, width) for each layer of `heads`."""
     size = caches[0].shape[-1]
@@ -44,19 +50,21 @@ def token_spans(
 
     with stage.graphs.once(build) as graph:
         (attention,) = graph.run({str(layer): values for layer, values in queries.items()})
-        spans = spans_in(attention.numpy())
+        spans = spans_in(attention.numpy(), lead)
     return [(start * SECONDS_PER_POSITION, min(end * SECONDS_PER_POSITION, seconds)) for start, end in spans]
 
 
-def spans_in(attention: Floats) -> list[tuple[int, int]]:
+def spans_in(attention: Floats, lead: int) -> list[tuple[int, int]]:
     """Warping gives every position to some token, so a pause or an "um" goes to the token after it.
 
-    The attention within that share shows where the token really is.
+    The attention within that share shows where the token really is: it starts `lead` positions before the middle.
     """
     edges = [*first_frames(attention), attention.shape[1]]
-    starts = []
+    middles = []
     for row, (first, last) in zip(attention, pairwise(edges), strict=True):
         mass = np.cumsum(row[first:last])
-        starts.append(first + max(0, int(mass.searchsorted(mass[-1] / 2)) - LEAD) if mass.size else first)
-    ends = [min(start, edge + LEAD) for start, edge in zip([*starts[1:], edges[-1]], edges[1:], strict=True)]
+        middles.append(first + int(mass.searchsorted(mass[-1] / 2)) if mass.size else first)
+    starts = [max(0, middle - lead) for middle in middles]
+    following = [*starts[1:], edges[-1]]
+    ends = [min(start, edge + END_MARGIN) for start, edge in zip(following, edges[1:], strict=True)]
     return list(zip(starts, ends, strict=True))

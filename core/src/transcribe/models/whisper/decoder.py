@@ -1,7 +1,7 @@
 """Runs the searches of several windows as one batch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from transcribe.models.family import Encoding, Hypothesis, Request
 from transcribe.models.layers import likeliest
 from transcribe.models.whisper.alignment import token_spans
 from transcribe.models.whisper.caches import Caches
-from transcribe.models.whisper.config import WhisperConfig
-from transcribe.models.whisper.heads import Heads, choose_heads
+from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
+from transcribe.models.whisper.heads import Heads, attention_lead, choose_heads
 from transcribe.models.whisper.network import Memory, TextDecoder
 from transcribe.models.whisper.padding import pooling
 from transcribe.models.whisper.rules import Scores
 from transcribe.models.whisper.search import Feed, Found, Search, candidates, prompt_tokens, search
 from transcribe.models.whisper.segments import read_segments
 from transcribe.models.whisper.tokenizer import Tokenizer
+from transcribe.models.whisper.verdicts import confidence, trails_off
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Slot:
     search: Search
     feed: Feed
     audio_bias: NDArray[np.float16]  # for each position of its encoding
-    heads: Heads  # empty unless words are wanted
+    heads: Heads
     queries: dict[int, list[NDArray[np.float32]]] = field(default_factory=dict)  # by entry, for each layer of `heads`
 
 
@@ -71,7 +72,7 @@ class WhisperDecoder:
         self._caches.store(index, encoding)
         prompt = prompt_tokens(options, self._config, self._vocabulary)
         running = search(self._config, request, prompt, None if self._slots else self._last_language)
-        heads = choose_heads(options.alignment_heads, self._config) if request.align else {}
+        heads = choose_heads(options.alignment_heads, self._config)
         whole = self._config.encoder_positions
         bias = pooling(min(encoding[0].shape[1], whole), whole).bias
         self._slots[index] = Slot(request, running, next(running), bias, heads)
@@ -79,9 +80,8 @@ class WhisperDecoder:
 
     def step(self) -> dict[int, Hypothesis]:
         for index, slot in self._slots.items():
-            if not slot.feed.scored:  # a long prompt goes alone, or every other slot would be padded to its length
-                self._run(StepShape(range(index, index + 1), bucket(len(slot.feed.rows))))
-                slot.feed = slot.search.send(())
+            if slot.feed.alone:
+                self._step_alone(index, slot)
         rows = max(max(slot.request.options.beam_size, len(slot.feed.rows)) for slot in self._slots.values())
         wanted = max(candidates(slot.request.options) for slot in self._slots.values())
         layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
@@ -96,8 +96,7 @@ class WhisperDecoder:
                 scores.append(
                     Scores(text_tokens[index][place], text_probabilities[index][place], special[index, place])
                 )
-                if slot.heads:
-                    slot.queries[row.entry] = [queries[layers.index(n)][index, place].copy() for n in slot.heads]
+                slot.queries[row.entry] = [queries[layers.index(n)][index, place].copy() for n in slot.heads]
             try:
                 slot.feed = slot.search.send(scores)
             except StopIteration as stop:
@@ -107,21 +106,32 @@ class WhisperDecoder:
     def retire(self, slot: int) -> None:
         del self._slots[slot]
 
+    def _step_alone(self, index: int, slot: Slot) -> None:
+        """Only the special tokens are scored."""
+        feed = slot.feed
+        outputs = self._run(StepShape(range(index, index + 1), bucket(len(feed.rows)), int(feed.scored)))
+        special = outputs[2].numpy()[: len(feed.rows)] if feed.scored else ()
+        slot.feed = slot.search.send([Scores([], [], row) for row in special])
+
     def _conclude(self, index: int, found: Found) -> Hypothesis:
-        slot, beam, spans = self._slots[index], found.beam, None
-        self._last_language = found.language
-        if slot.heads:
-            stacked = np.array([slot.queries[entry] for entry in beam.entries]).swapaxes(0, 1)
-            queries = dict(zip(slot.heads, stacked, strict=True))
-            spans = token_spans(queries, self._caches.audio, index, slot.heads, slot.request.seconds, self._stage)
+        slot = self._slots[index]
+        request, self._last_language = slot.request, found.language
+        stacked = np.array([slot.queries[entry] for entry in found.beam.entries]).swapaxes(0, 1)
+        queries = dict(zip(slot.heads, stacked, strict=True))
+        lead = attention_lead(self._config)
+        spans = token_spans(queries, self._caches.audio, index, slot.heads, lead, request.seconds, self._stage)
+        segments = tuple(read_segments(found, spans, request.seconds, self._config, self._vocabulary))
+        # Pooling alters what follows the audio, so its harm shows as a loop, or as unlikely text after the rest.
+        pooled = slot.audio_bias.size < self._config.encoder_positions
+        spoilt = pooled and request.speech_end > 0 and (not found.complete or trails_off(segments))
         return Hypothesis(
-            segments=tuple(read_segments(found, spans, slot.request.seconds, self._config, self._vocabulary)),
+            segments=segments,
+            confidences=tuple(confidence(segment, found.no_speech_probability) for segment in segments),
+            tokens=found.beam.tokens,
             language=found.language,
             language_probabilities=found.language_probabilities,
-            silence_probability=found.silence_probability,
-            complete=found.complete,
-            tokens=beam.tokens,
-            approximate=slot.audio_bias.size < self._config.encoder_positions,
+            phrase_languages=found.phrase_languages,
+            retry=replace(request, exact=True) if spoilt else None,
         )
 
     def _run(self, shape: StepShape) -> Sequence[Tensor]:
@@ -142,6 +152,9 @@ class WhisperDecoder:
                 tokens[at, place], positions[at, place], entries[at, 0, place] = row.token, row.position, row.entry
                 past_mask[at, 0, place, : row.shared] = 0
                 past_mask[at, 0, place].put(row.own, 0)
+                if row.audio:
+                    first, last = (round(time / SECONDS_PER_POSITION) for time in row.audio)
+                    audio_mask[at, 0, place, :first] = audio_mask[at, 0, place, last:] = -np.inf
         masks = {"past": past_mask, "audio": audio_mask}
         return {"tokens": tokens.ravel(), "positions": positions.ravel(), "entries": entries, **masks}
 

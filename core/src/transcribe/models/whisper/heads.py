@@ -26,6 +26,9 @@ PRESETS: dict[tuple[int, int, int], Heads] = {
     (1280, 4, V3): {2: [4, 11], 3: [3, 6, 11, 14]},
 }  # fmt: skip
 
+# Positions by which a token starts before the middle of the attention on it. whisper-tiny's heads look at its end.
+USUAL_LEAD, LEADS = 4, {(384, 4, MULTILINGUAL): 9}
+
 # Two unrelated models have this shape, so theirs go by the SHA-1 of the file, as whisper.cpp's models/README.md has it.
 SHARED_SHAPE = (1280, 32, MULTILINGUAL)
 LARGE_V1: Heads = {9: [19], 11: [2, 4, 17], 22: [7, 11, 17], 23: [2, 15]}
@@ -66,6 +69,10 @@ def choose_heads(choice: int | Sequence[Sequence[int]] | None, config: WhisperCo
         f"alignment_heads must be a number of layers from 1 to {layers}, "
         f"or pairs of a layer below {layers} and a head below {config.heads}, not {choice!r}"
     )
+
+
+def attention_lead(config: WhisperConfig) -> int:
+    return LEADS.get(_shape(config), USUAL_LEAD)
 
 
 def _shape(config: WhisperConfig) -> tuple[int, int, int]:

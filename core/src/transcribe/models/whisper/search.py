@@ -11,6 +11,7 @@ from transcribe.models.family import Request
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.rules import Progress, Scores, TimestampRules, looped_tail
 from transcribe.models.whisper.tokenizer import Tokenizer
+from transcribe.models.words import Span
 from transcribe.options import Options
 
 SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
@@ -27,12 +28,14 @@ class Row(NamedTuple):
     entry: int  # where its keys and values go
     shared: int  # it sees this many entries from the start,
     own: tuple[int, ...] = ()  # and these
+    audio: Span | None = None  # it hears only this part of the window
 
 
 @dataclass(frozen=True)
 class Feed:
     rows: Sequence[Row]
     scored: bool = True
+    alone: bool = False  # many rows take a step of their own, or every other slot would be padded to as many
 
 
 class Beam(NamedTuple):
@@ -50,7 +53,8 @@ class Found:
     complete: bool
     language: str
     language_probabilities: dict[str, float]
-    silence_probability: float
+    phrase_languages: tuple[dict[str, float], ...]
+    no_speech_probability: float
 
 
 type Search = Generator[Feed, Sequence[Scores], Found]
@@ -95,6 +99,13 @@ def _in_sequence(tokens: Sequence[int]) -> list[Row]:
     return [Row(token, position, position, position + 1) for position, token in enumerate(tokens)]
 
 
+def _language_probabilities(config: WhisperConfig, scores: Scores) -> dict[str, float]:
+    special = scores.special.tolist()
+    weights = {code: special[token - config.end] for code, token in config.languages.items()}
+    total = sum(weights.values()) or 1
+    return {code: weight / total for code, weight in weights.items()}
+
+
 def search(config: WhisperConfig, request: Request, prompt: Sequence[int], likely_language: str | None) -> Search:
     """With a `likely_language`, the first step also takes the tokens that nearly always come next.
 
@@ -102,32 +113,35 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int], likel
     """
     options = request.options
     language, probabilities = options.language or config.default_language, {}
+    detects = language is None and bool(config.languages)
+    phrase_scores: Sequence[Scores] = ()
+    if detects and request.phrases:  # the encoding of a phrase tells its language, whatever is around it
+        rows = [Row(config.start, 0, entry, 0, (entry,), span) for entry, span in enumerate(request.phrases)]
+        phrase_scores = yield Feed(rows, alone=True)
+    phrase_languages = tuple(_language_probabilities(config, scores) for scores in phrase_scores)
+
     rows = _in_sequence([config.start])
     if likely_language and not prompt:
         rows = _in_sequence([*_opening(config, options, language or likely_language), config.first_timestamp])
     scores, *ahead = yield Feed(rows)
     guesses = Guesses(rows[1:], ahead)
-    silence = float(scores.special[config.no_timestamps - 1 - config.end])
-    if language is None and config.languages:
-        weights = {code: float(scores.special[token - config.end]) for code, token in config.languages.items()}
-        total = sum(weights.values()) or 1
-        probabilities = {code: weight / total for code, weight in weights.items()}
-        language = max(
-            weights, key=lambda code: weights[code] * (EXPECTED_ODDS if code in request.expected_languages else 1)
-        )
+    no_speech = float(scores.special[config.no_timestamps - 1 - config.end])
+    if detects:
+        probabilities = _language_probabilities(config, scores)
+        odds = dict.fromkeys(request.expected_languages, EXPECTED_ODDS)
+        language = max(probabilities, key=lambda code: probabilities[code] * odds.get(code, 1))
     language = language or "en"
 
     rows = _in_sequence([*prompt, *_opening(config, options, language)])
     if prompt:
-        yield Feed(rows[:-1], scored=False)
+        yield Feed(rows[:-1], scored=False, alone=True)
     for row in rows[-1:] if prompt else rows[1:]:
         (scores,) = yield from guesses.feed([row])
 
     earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
-    over = request.speech_end / SECONDS_PER_POSITION if options.vad and request.speech_end else math.inf
-    rules = TimestampRules(config, earliest_end, over)
+    rules = TimestampRules(config, earliest_end, request.sound_end / SECONDS_PER_POSITION)
     beam, complete = yield from _beam_search(rules, scores, len(rows), options, guesses)
-    return Found(beam, complete, language, probabilities, silence)
+    return Found(beam, complete, language, probabilities, phrase_languages, no_speech)
 
 
 def _beam_search(

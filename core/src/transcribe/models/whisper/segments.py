@@ -13,9 +13,9 @@ from transcribe.results import Segment
 
 
 def read_segments(
-    found: Found, spans: Sequence[Span] | None, seconds: float, config: WhisperConfig, vocabulary: Vocabulary
+    found: Found, spans: Sequence[Span], seconds: float, config: WhisperConfig, vocabulary: Vocabulary
 ) -> Iterator[Segment]:
-    """With `spans`, which say when each token was spoken, segments get words."""
+    """`spans` say when each token was spoken."""
     tokens, logs = found.beam.tokens, found.beam.log_probabilities
 
     def stamp(place: int) -> float:
@@ -31,6 +31,6 @@ def read_segments(
             continue
         pieces = list(islice(spelt, len(places)))
         if text := " ".join("".join(piece.text for piece in pieces).split()):
-            words = tuple(timed_word(word, spans, logs) for word in split_words(pieces)) if spans else ()
+            words = tuple(timed_word(word, spans, logs) for word in split_words(pieces))
             probability = math.exp(fmean(logs[place] for place in places))
             yield Segment(stamp(places[0] - 1), stamp(places[-1] + 1), text, found.language, probability, words)

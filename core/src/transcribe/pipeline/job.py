@@ -1,0 +1,127 @@
+"""Decode: one recording's share of a model, which any thread can take away."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from transcribe.errors import TranscribeError
+from transcribe.models.family import Family, Hypothesis, Request, Samples
+from transcribe.models.vad import VadState, VoiceDetector
+from transcribe.options import Options
+from transcribe.pipeline.chunks import CHUNK_SECONDS, Floats
+from transcribe.pipeline.levels import level_phrases
+from transcribe.pipeline.windows import Window
+from transcribe.pipeline.worker import Worker
+
+STOPPED = "the transcription was stopped before its end"
+SPARE_WINDOWS = 4  # in flight beyond a batch, so that a slot is refilled at once
+
+
+@dataclass(frozen=True)
+class Engine:
+    family: Family
+    detector: VoiceDetector
+    worker: Worker
+
+    @property
+    def windows_in_flight(self) -> int:
+        batch = self.family.decoder.capacity
+        return batch + min(batch, SPARE_WINDOWS)
+
+
+def in_thread[T](function: Callable[[], T]) -> Future[T]:
+    """An executor would hold up the exit, and refuse work once the main thread has ended."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=run, name="transcribe-task", daemon=True).start()
+    return future
+
+
+class Job:
+    def __init__(self, engine: Engine, options: Options, places: threading.Semaphore | None = None) -> None:
+        """Jobs that share `places` share one limit on their windows, and one turn at the model."""
+        self.engine, self.options = engine, options
+        self.read: Future[None] = Future()  # is done once the job wants no more of its audio
+        self._places = places or threading.Semaphore(engine.windows_in_flight)
+        self._unanswered: set[Future[Any]] = set()
+        self._cancelled = False
+
+    def check(self) -> None:
+        self.engine.worker.check()
+        if self._cancelled:
+            raise TranscribeError(STOPPED)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self.engine.worker.is_here:  # a lock may have been held at a fork
+            for future in self._unanswered.copy():
+                future.cancel()
+            self.end_reading()
+
+    def end_reading(self) -> None:
+        with suppress(InvalidStateError):
+            self.read.set_result(None)
+
+    def start[T](self, task: Callable[[], T]) -> Future[T]:
+        """Waits for a place, so that the audio is read no faster than it is decoded."""
+        while not self._places.acquire(timeout=0.1):
+            self.check()
+        future = in_thread(task)
+        future.add_done_callback(lambda _: self._places.release())
+        return future
+
+    def detect(self, samples: Samples, state: VadState) -> Floats:
+        return self._wait(self._watch(self.engine.worker.call(lambda: self.engine.detector(samples, state))))
+
+    def decode(self, window: Window, expected: Sequence[str] = ()) -> Hypothesis:
+        return self.begin(window, expected)()
+
+    def begin(
+        self, window: Window, expected: Sequence[str] = (), phrases: Sequence[slice] = ()
+    ) -> Callable[[], Hypothesis]:
+        """Puts a window in the model's queue. What it returns waits for the answer."""
+
+        def submit(request: Request) -> Future[Hypothesis]:
+            samples = level_phrases(window.samples, window.speech)
+            features = self.engine.family.features(samples, exact=request.exact)
+            return self._watch(self.engine.worker.submit(features, request, self._places))
+
+        def answer() -> Hypothesis:
+            heard = self._wait(first)
+            return self._wait(submit(heard.retry)) if heard.retry else heard
+
+        request = Request(
+            self.options,
+            window.seconds,
+            speech_end=CHUNK_SECONDS * int(np.flatnonzero(window.speech).max(initial=0)),
+            sound_end=CHUNK_SECONDS * int(np.flatnonzero(window.sound).max(initial=0)),
+            expected_languages=tuple(expected),
+            phrases=tuple((CHUNK_SECONDS * phrase.start, CHUNK_SECONDS * phrase.stop) for phrase in phrases),
+        )
+        first = submit(request)
+        return answer
+
+    def _watch[T](self, future: Future[T]) -> Future[T]:
+        self._unanswered.add(future)
+        future.add_done_callback(self._unanswered.discard)
+        if self._cancelled:
+            future.cancel()
+        return future
+
+    def _wait[T](self, future: Future[T]) -> T:
+        try:
+            return future.result()
+        except CancelledError:
+            raise TranscribeError(STOPPED) from None
