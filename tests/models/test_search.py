@@ -25,9 +25,10 @@ def config(tiny_file):
     return WhisperConfig(**tiny_file.config)
 
 
-def play(config, model, beam_size=1, speech_end=0):
+def play(config, model, beam_size=1, speech_end=0, is_masked=False):
     """`model` gives the probabilities of the next tokens from the tokens that a row can see."""
-    running, cache = search(config, Request(Options(language="en", beam_size=beam_size), 30, speech_end), [], None), {}
+    request = Request(Options(language="en", beam_size=beam_size), 30, speech_end, is_masked=is_masked)
+    running, cache = search(config, request, [], None), {}
     feed = next(running)
     while True:
         cache |= {row.entry: row.token for row in feed.rows}
@@ -38,7 +39,7 @@ def play(config, model, beam_size=1, speech_end=0):
             odds, special = model(tuple(seen[3:])), np.zeros(config.vocabulary_size - END, np.float32)
             special[[token - END for token in odds if token >= END]] = [p for token, p in odds.items() if token >= END]
             text = sorted(((p, token) for token, p in {0: 0.0, **odds}.items() if token < END), reverse=True)[
-                :beam_size
+                : feed.beams
             ]
             scores.append(Scores([token for _, token in text], [p for p, _ in text], special))
         try:
@@ -56,6 +57,17 @@ def test_beams_find_a_better_sentence_than_greedy_decoding(config):
     }
     found = [play(config, lambda seen: script.get(seen, {END: 1}), width).beam.tokens for width in (1, 2)]
     assert found == [(TIME, 1, 3, END), (TIME, 2, 6, END)]
+
+
+@pytest.mark.parametrize(("is_masked", "first"), [(False, 1), (True, 2)])
+def test_unsure_text_under_other_sound_is_searched_again_with_beams(config, is_masked, first):
+    def model(seen):
+        if len(seen) < 2:
+            return {1: 0.6, 2: 0.4} if seen else {TIME: 1}
+        return {END: 1} if len(seen) > 20 else {10 + len(seen): 0.3 if seen[1] == 1 else 0.9}
+
+    found = play(config, model, is_masked=is_masked)
+    assert (found.beam.text[0], found.complete, max(found.beam.entries) < 448) == (first, True, True)
 
 
 def test_it_may_not_stop_while_speech_is_known_to_go_on(config):

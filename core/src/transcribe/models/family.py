@@ -33,6 +33,7 @@ class Request:
     seconds: float  # of audio, without padding
     speech_end: float = 0  # speech is known to go on until this time
     sound_end: float = math.inf  # and there is none after this
+    is_masked: bool = False  # most of it is sound in which the detector hears no speech, such as music
     expected_languages: tuple[str, ...] = ()  # detection strongly favours these
     phrases: tuple[Span, ...] = ()  # whose languages are to be detected one by one
     exact: bool = False  # no shortcut is to be taken

@@ -13,7 +13,7 @@ from transcribe.errors import TranscribeError
 from transcribe.models.family import Family, Hypothesis, Request, Samples
 from transcribe.models.vad import VadState, VoiceDetector
 from transcribe.options import Options
-from transcribe.pipeline.chunks import CHUNK_SECONDS, Floats
+from transcribe.pipeline.chunks import CHUNK_SECONDS, Floats, seconds_of
 from transcribe.pipeline.levels import level_phrases
 from transcribe.pipeline.windows import Window
 from transcribe.pipeline.worker import Worker
@@ -107,6 +107,7 @@ class Job:
             window.seconds,
             speech_end=CHUNK_SECONDS * int(np.flatnonzero(window.speech).max(initial=0)),
             sound_end=CHUNK_SECONDS * int(np.flatnonzero(window.sound).max(initial=0)),
+            is_masked=seconds_of(window.speech) < seconds_of(window.sound) / 2,
             expected_languages=tuple(expected),
             phrases=tuple((CHUNK_SECONDS * phrase.start, CHUNK_SECONDS * phrase.stop) for phrase in phrases),
         )

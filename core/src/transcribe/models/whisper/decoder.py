@@ -82,8 +82,10 @@ class WhisperDecoder:
         for index, slot in self._slots.items():
             if slot.feed.alone:
                 self._step_alone(index, slot)
-        rows = max(max(slot.request.options.beam_size, len(slot.feed.rows)) for slot in self._slots.values())
-        wanted = max(candidates(slot.request.options) for slot in self._slots.values())
+        rows = max(
+            max(slot.feed.beams, slot.request.options.beam_size, len(slot.feed.rows)) for slot in self._slots.values()
+        )
+        wanted = max(max(candidates(slot.request.options), slot.feed.beams) for slot in self._slots.values())
         layers = tuple(sorted({layer for slot in self._slots.values() for layer in slot.heads}))
         shape = StepShape(range(min(bucket(max(self._slots) + 1), self.capacity)), rows, wanted, layers)
         best, text, special, *queries = (t.numpy().reshape(len(shape.slots), rows, -1) for t in self._run(shape))

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from transcribe.errors import PromptError
@@ -11,12 +12,15 @@ from transcribe.models.family import Request
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.rules import Progress, Scores, TimestampRules, looped_tail
 from transcribe.models.whisper.tokenizer import Tokenizer
+from transcribe.models.whisper.verdicts import is_unsure
 from transcribe.models.words import Span
 from transcribe.options import Options
 
 SPEECH_END_SLACK = 1.0  # seconds by which the last timestamp may come before the known end of speech
 EXPECTED_ODDS = 30  # how much likelier a language is, before any evidence, if the audio nearby is in it
 LONGEST_PROMPT = 4000  # characters; more cannot fit, and is not tokenised
+RETRY_BEAMS = 5  # at most, for a greedy attempt on masked speech that is unsure
+RETRY_SLACK = 1.2  # times the tokens of that attempt, for which each beam has room
 SAMPLED = 16  # a temperature chooses among this many of the likeliest tokens
 
 
@@ -35,6 +39,7 @@ class Row(NamedTuple):
 class Feed:
     rows: Sequence[Row]
     scored: bool = True
+    beams: int = 1  # that need candidates from each row
     alone: bool = False  # many rows take a step of their own, or every other slot would be padded to as many
 
 
@@ -83,11 +88,11 @@ class Guesses:
     def __init__(self, rows: Sequence[Row], scores: Sequence[Scores]) -> None:
         self._ahead = [(row.token, row.entry, row_scores) for row, row_scores in zip(rows, scores, strict=True)]
 
-    def feed(self, rows: Sequence[Row]) -> Generator[Feed, Sequence[Scores], Sequence[Scores]]:
+    def feed(self, rows: Sequence[Row], beams: int = 1) -> Generator[Feed, Sequence[Scores], Sequence[Scores]]:
         if self._ahead and len(rows) == 1 and self._ahead[0][:2] == (rows[0].token, rows[0].entry):
             return [self._ahead.pop(0)[2]]
         self._ahead = []
-        return (yield Feed(rows))
+        return (yield Feed(rows, beams=beams))
 
 
 def _opening(config: WhisperConfig, options: Options, language: str) -> list[int]:
@@ -140,26 +145,34 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int], likel
 
     earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
     rules = TimestampRules(config, earliest_end, request.sound_end / SECONDS_PER_POSITION)
-    beam, complete = yield from _beam_search(rules, scores, len(rows), options, guesses)
+    start, width = len(rows), options.beam_size
+    attempt = partial(_beam_search, rules, scores, start, options.temperature, guesses)
+    beam, complete = yield from attempt(width, config.decoder_positions)
+    is_greedy = width == 1 and not options.temperature
+    if is_greedy and complete and request.is_masked and is_unsure(beam.log_probabilities):
+        # These beams share the room of one, so the slot and its encoding serve again.
+        room = config.decoder_positions - start
+        if (width := min(RETRY_BEAMS, int(room / (RETRY_SLACK * len(beam.tokens))))) > 1:
+            beam, complete = yield from attempt(width, start + room // width)
     return Found(beam, complete, language, probabilities, phrase_languages, no_speech)
 
 
 def _beam_search(
-    rules: TimestampRules, first: Scores, start: int, options: Options, guesses: Guesses
+    rules: TimestampRules, first: Scores, start: int, temperature: float, guesses: Guesses, width: int, last: int
 ) -> Generator[Feed, Sequence[Scores], tuple[Beam, bool]]:
     """With a width of one, this is greedy decoding. Also returns whether the best beam came to an end by itself."""
-    config, width = rules.config, options.beam_size
+    config = rules.config
     beams, scores, entries = [Beam()], [first], range(start - 1, start)
     ended: list[Beam] = []
-    for position in range(start, config.decoder_positions + 1):
+    for position in range(start, last + 1):
         choices = [
             (beam.score + log_probability, log_probability, token, parent)
             for parent, (beam, row) in enumerate(zip(beams, scores, strict=True))
             for log_probability, token in rules.choices(beam.progress, row, width)
         ]
-        if options.temperature:
+        if temperature:
             top = max(choice[1] for choice in choices)
-            choices = random.choices(choices, [math.exp((c[1] - top) / options.temperature) for c in choices])
+            choices = random.choices(choices, [math.exp((c[1] - top) / temperature) for c in choices])
         parents, beams = beams, []
         for rank, (score, log_probability, token, parent) in enumerate(sorted(choices, reverse=True)):
             _, tokens, log_probabilities, text, ancestors, progress = parents[parent]
@@ -173,14 +186,14 @@ def _beam_search(
                 beams.append(child._replace(text=text, progress=rules.advance(progress, token)))
         if width == 1 and beams and rules.is_over(beams[0].progress):
             ended = beams
-        if len(ended) >= width or not beams or position == config.decoder_positions or looped_tail(beams[0].text):
+        if len(ended) >= width or not beams or position == last or looped_tail(beams[0].text):
             break
         entries = range(entries.stop, entries.stop + len(beams))
         rows = [
             Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry))
             for b, entry in zip(beams, entries, strict=True)
         ]
-        scores = list((yield from guesses.feed(rows)))
+        scores = list((yield from guesses.feed(rows, width)))
     if ended:
         return max(ended, key=lambda beam: beam.score / len(beam.tokens)), True
     return _without_loop(beams[0], config), False
