@@ -1,14 +1,23 @@
 """Decodes each part of a window in the language that is spoken there."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
 
-from transcribe.models.family import Hypothesis
-from transcribe.pipeline.chunks import chunk_at, seconds_of
+from transcribe.models.family import Confidence, Hypothesis
+from transcribe.pipeline.chunks import CHUNK_SECONDS, chunk_at, seconds_of
 from transcribe.pipeline.thresholds import THRESHOLDS
 from transcribe.pipeline.windows import Window
 
 type Decode = Callable[[Window, Sequence[str]], Hypothesis]  # with the languages that are expected
+
+
+class Part(NamedTuple):
+    span: slice
+    language: str
+    is_known: bool  # if not, the language is only the likeliest of those nearby
 
 
 def phrases_of(window: Window) -> list[slice]:
@@ -23,21 +32,59 @@ def by_language(
     """`language_before` waits for the window before this one, so it is called only in doubt."""
     if not (heard.language and heard.language_probabilities):
         return [(window, heard)]
-    sure = THRESHOLDS.sure_language_probability
-    spoken = {code for odds in heard.phrase_languages for code in odds if odds[code] >= sure}
-    for first, second in pairwise(heard.phrase_languages):
-        spoken |= {code for code in first if min(first[code], second[code]) > THRESHOLDS.likely_language_probability}
-    if spoken - {heard.language}:
-        languages = [max(sorted({*spoken, heard.language}), key=odds.__getitem__) for odds in heard.phrase_languages]
-        phrases = phrases_of(window)
-        changes = [at for at in range(1, len(phrases)) if languages[at] != languages[at - 1]]
-        cuts = pairwise([0, *(phrases[at].start for at in changes), len(window)])
-        parts = [(window[first:last], languages[at]) for at, (first, last) in zip([0, *changes], cuts, strict=True)]
-        return [(part, decode(part, [language])) for part, language in parts]
-    in_doubt = not spoken and heard.language_probabilities[heard.language] < sure and window.speech.any()
+    spoken = _spoken_languages(heard)
+    is_unsure = min(heard.confidences, default=Confidence.SURE) < Confidence.SURE
+    if heard.phrase_languages and (spoken - {heard.language} or is_unsure):
+        parts = _parts(window, heard, sorted({*spoken, heard.language}))
+        if [(part.language, part.is_known) for part in parts] != [(heard.language, True)]:
+            return [(window[part.span], _decode_part(window, part, heard, decode)) for part in parts]
+    in_doubt = not spoken and not _is_sure(heard) and window.speech.any()
     if in_doubt and (before := language_before()) and before != heard.language:
         heard = decode(window, [before])
     return [(window, heard)]
+
+
+def _is_sure(heard: Hypothesis) -> bool:
+    return heard.language_probabilities[heard.language or ""] >= THRESHOLDS.sure_language_probability
+
+
+def _spoken_languages(heard: Hypothesis) -> set[str]:
+    sure, likely = THRESHOLDS.sure_language_probability, THRESHOLDS.likely_language_probability
+    spoken = {code for odds in heard.phrase_languages for code in odds if odds[code] >= sure}
+    for first, second in pairwise(heard.phrase_languages):
+        spoken |= {code for code in first if min(first[code], second[code]) > likely}
+    return spoken
+
+
+def _parts(window: Window, heard: Hypothesis, candidates: Sequence[str]) -> list[Part]:
+    """Runs of phrases in one language. A short phrase tells too little to be decoded alone."""
+    parts: list[Part] = []
+    for phrase, odds in zip(phrases_of(window), heard.phrase_languages, strict=True):
+        language = max(candidates, key=odds.__getitem__)
+        is_short = seconds_of(window.speech[phrase]) < THRESHOLDS.min_lone_phrase_seconds
+        is_known = is_short or odds[language] > THRESHOLDS.likely_language_probability
+        if not parts:
+            parts.append(Part(slice(0, len(window)), language, is_known))
+        elif (language, is_known) != (parts[-1].language, parts[-1].is_known):
+            parts[-1] = parts[-1]._replace(span=slice(parts[-1].span.start, phrase.start))
+            parts.append(Part(slice(phrase.start, len(window)), language, is_known))
+    return parts
+
+
+def _decode_part(window: Window, part: Part, whole: Hypothesis, decode: Decode) -> Hypothesis:
+    """Another language than the whole window's must give likelier words than that did. An accent often does not."""
+    heard = decode(window[part.span], [part.language] if part.is_known else [])
+    if not part.is_known and heard.language != part.language and not _is_sure(heard):
+        heard = decode(window[part.span], [part.language])
+    start, end = part.span.start * CHUNK_SECONDS, part.span.stop * CHUNK_SECONDS
+    if heard.language != whole.language and _likelihood(heard, 0, math.inf) < _likelihood(whole, start, end):
+        return decode(window[part.span], [whole.language or ""])
+    return heard
+
+
+def _likelihood(heard: Hypothesis, start: float, end: float) -> float:
+    words = (word for segment in heard.segments for word in segment.words)
+    return fmean([word.probability for word in words if start <= word.start < end] or [0])
 
 
 def _phrases(window: Window, span: slice) -> Iterator[slice]:

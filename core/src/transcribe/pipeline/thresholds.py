@@ -32,6 +32,7 @@ class Thresholds:
     # Languages
     max_phrase_seconds: float = 5  # taken to be in one language
     min_phrase_speech_seconds: float = 1.5
+    min_lone_phrase_seconds: float = 2.5  # of speech, for a phrase in no clear language to be decoded alone
     sure_language_probability: float = 0.7
     likely_language_probability: float = 0.5  # which is enough in two phrases in a row
 
