@@ -111,6 +111,16 @@ def test_a_model_that_always_fails_is_not_asked_for_ever():
     assert (text, len(requests) <= 7) == ("", True)
 
 
+@pytest.mark.parametrize(("probability", "text"), [(0.3, "2"), (0.9, "x")])
+def test_a_suspect_sentence_gives_way_to_a_likelier_reading_of_it_alone(probability, text):
+    said = list(sentences_in(WINDOW))
+    words = tuple(replace(word, text="x", probability=probability) for word in said[2].words)
+    said[2] = replace(said[2], text=" ".join("x" * 8), words=words)
+    heard = hypothesis(said, suspects=((said[2].start, said[2].end),))
+    segments = account(WINDOW, heard, lambda part, _: hypothesis(list(sentences_in(part))), Options())
+    assert "".join(segment.text[0] for segment in segments) == f"01{text}345"
+
+
 def test_speech_that_the_detector_missed_is_taken_from_the_model():
     assert listen(lambda said: said, UNDER_MUSIC) == ("012345", ["012345"])
     assert listen(lambda said: said[1:] if len(said) == 6 else said, UNDER_MUSIC) == ("012345", ["012345", "0"])

@@ -57,6 +57,7 @@ class Hypothesis:
     language: str | None  # None if the model does not say
     language_probabilities: Mapping[str, float] = field(default_factory=dict)  # if the language was detected
     phrase_languages: tuple[Mapping[str, float], ...] = ()  # the same for each phrase, if the model can tell
+    suspects: tuple[Span, ...] = ()  # text that what is around it may have spoilt, and that is to be heard alone
     retry: Request | None = None  # the family's own remedy, if it sees that this attempt went wrong
 
 

@@ -5,6 +5,7 @@ Only the spans of words count, since a segment's own times can hide anything. Ti
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def account(window: Window, heard: Hypothesis, decode: Decode, options: Options,
     is_hopeless = not segments and (depth > 1 or not window.speech.any())
     if depth == THRESHOLDS.max_retry_depth or is_hopeless:
         return segments
-    for gaps in _retries(window, segments, options):
+    for gaps in chain(_retries(window, segments, options), _suspects(window, heard)):
         part = window[gaps]
         heard_again = decode(part, [heard.language] if heard.language and segments else [])
         found = account(part, heard_again, decode, options, depth + 1)
@@ -52,6 +53,14 @@ def _retries(window: Window, segments: Sequence[Segment], options: Options) -> I
     elif seconds_of(gaps) >= THRESHOLDS.min_halved_seconds:
         early = np.arange(len(window)) < window.halves(slice(0, len(window)))[0].stop
         yield from (half for half in (gaps & early, gaps & ~early) if window.sound[half].any())
+
+
+def _suspects(window: Window, heard: Hypothesis) -> Iterator[Mask]:
+    for start, end in heard.suspects:
+        alone = np.zeros(len(window), bool)
+        alone[_out_to_pauses(slice(chunk_at(start), chunk_at(end)), window)] = True
+        if 0 < alone.mean() <= THRESHOLDS.max_retry_share:
+            yield alone
 
 
 def _out_to_pauses(gap: slice, window: Window) -> slice:

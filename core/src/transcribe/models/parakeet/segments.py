@@ -15,6 +15,8 @@ from transcribe.results import Segment, Word, join_text
 LAG_SECONDS = 0.03  # a frame is centred on its time, so what it hears starts earlier
 LONGEST_PAUSE = 1.5  # seconds, inside a segment
 ABBREVIATION = 4  # letters; a capitalised word of fewer, such as Mrs., does not end a sentence
+SENTENCE_WORDS = 5
+DRIFT_PROBABILITY = 0.8
 SURE_PROBABILITY = 0.5
 SURE_LONE_PROBABILITY = 0.85  # the model cannot say "no speech", and so takes any hum for "Mm-hmm."
 
@@ -45,7 +47,13 @@ def read_hypothesis(
     words = [timed_word(word, spans, logs) for word in split_words(pieces) if word.text.strip()]
     breaks = [at for at, pair in enumerate(pairwise(words), 1) if _ends_segment(*pair)]
     segments = [_segment(words[first:last], language) for first, last in pairwise([0, *breaks, len(words)]) if words]
-    return Hypothesis(tuple(segments), tuple(map(_confidence, segments)), tokens, language)
+    suspects = tuple((s.start, s.end) for s in segments if language is None and _may_have_drifted(s))
+    return Hypothesis(tuple(segments), tuple(map(_confidence, segments)), tokens, language, suspects=suspects)
+
+
+def _may_have_drifted(segment: Segment) -> bool:
+    """Nothing tells the model the language, and it can slide into that of a sentence nearby."""
+    return len(segment.words) >= SENTENCE_WORDS and segment.probability < DRIFT_PROBABILITY
 
 
 def _confidence(segment: Segment) -> Confidence:
