@@ -165,7 +165,7 @@ def languages_of(heard, before=None):
     """Each part's sentences, and the language in which it is decoded."""
 
     def decode(part, expected):
-        return hypothesis(language=expected[0])
+        return hypothesis(language=expected[0] if expected else "de", language_probabilities={"de": 0.4, "en": 0.3})
 
     parts = by_language(WINDOW, heard, decode, lambda: before)
     return [("".join(segment.text[0] for segment in sentences_in(part)), each.language) for part, each in parts]
@@ -176,6 +176,12 @@ def test_a_window_is_cut_where_its_language_changes():
     phrases = tuple(german if 250 < (span.start + span.stop) / 2 < 375 else english for span in phrases_of(WINDOW))
     heard = hypothesis(language_probabilities=english, phrase_languages=phrases)
     assert languages_of(heard) == [("01", "en"), ("2", "de"), ("345", "en")]
+
+
+def test_most_phrases_outvote_the_window():
+    phrases = ({"en": 0.45, "ar": 0.3, "de": 0.25},) * len(phrases_of(WINDOW))
+    heard = hypothesis(language="ar", language_probabilities={"ar": 0.75, "en": 0.25}, phrase_languages=phrases)
+    assert {language for _, language in languages_of(heard)} == {"en"}
 
 
 @pytest.mark.parametrize(("odds", "language"), [(0.55, "de"), (0.95, "en")])

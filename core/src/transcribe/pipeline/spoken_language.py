@@ -1,6 +1,7 @@
 """Decodes each part of a window in the language that is spoken there."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
@@ -38,9 +39,10 @@ def by_language(
         parts = _parts(window, heard, sorted({*spoken, heard.language}))
         if [(part.language, part.is_known) for part in parts] != [(heard.language, True)]:
             return [(window[part.span], _decode_part(window, part, heard, decode)) for part in parts]
-    in_doubt = not spoken and not _is_sure(heard) and window.speech.any()
+    in_doubt = not spoken and (is_unsure or not _is_sure(heard)) and window.speech.any()
     if in_doubt and (before := language_before()) and before != heard.language:
-        heard = decode(window, [before])
+        again = decode(window, [before])
+        heard = max(again, heard, key=_likelihood) if _is_sure(heard) else again
     return [(window, heard)]
 
 
@@ -53,7 +55,8 @@ def _spoken_languages(heard: Hypothesis) -> set[str]:
     spoken = {code for odds in heard.phrase_languages for code in odds if odds[code] >= sure}
     for first, second in pairwise(heard.phrase_languages):
         spoken |= {code for code in first if min(first[code], second[code]) > likely}
-    return spoken
+    votes = Counter(max(odds, key=odds.__getitem__) for odds in heard.phrase_languages)
+    return spoken | {code for code, count in votes.items() if count > max(1, votes.total() / 2)}
 
 
 def _parts(window: Window, heard: Hypothesis, candidates: Sequence[str]) -> list[Part]:
@@ -77,12 +80,12 @@ def _decode_part(window: Window, part: Part, whole: Hypothesis, decode: Decode) 
     if not part.is_known and heard.language != part.language and not _is_sure(heard):
         heard = decode(window[part.span], [part.language])
     start, end = part.span.start * CHUNK_SECONDS, part.span.stop * CHUNK_SECONDS
-    if heard.language != whole.language and _likelihood(heard, 0, math.inf) < _likelihood(whole, start, end):
+    if heard.language != whole.language and _likelihood(heard) < _likelihood(whole, start, end):
         return decode(window[part.span], [whole.language or ""])
     return heard
 
 
-def _likelihood(heard: Hypothesis, start: float, end: float) -> float:
+def _likelihood(heard: Hypothesis, start: float = 0, end: float = math.inf) -> float:
     words = (word for segment in heard.segments for word in segment.words)
     return fmean([word.probability for word in words if start <= word.start < end] or [0])
 
