@@ -9,7 +9,7 @@ import transcribe
 from corpus import Clip, error_rate, joined, read_corpus, roughened
 from signals import RATE
 from transcribe.files import cache_folder
-from transcribe.models.catalog import repository_for
+from transcribe.models.families import repository_for
 
 
 class Reference:

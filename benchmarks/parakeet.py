@@ -18,7 +18,7 @@ from parakeet_peers import Engine, in_onnx_asr, in_transformers
 from signals import RATE
 from timing import fastest
 from transcribe.models.cache import open_model
-from transcribe.models.catalog import repository_for
+from transcribe.models.families import repository_for
 
 THREADS = 2
 

@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 from safetensors.numpy import load_file
 
-from transcribe.models.mel import mel_filters
+from transcribe.models.mel import slaney_filters
 
 TYPES = gguf.GGMLQuantizationType
 OPENAI_NAMES = {
@@ -25,7 +25,7 @@ def write_bin(path, folder, vocabulary, matrix_type):
     side = config["d_model"], config["encoder_attention_heads"], config["encoder_layers"]
     with path.open("wb") as file:
         file.write(struct.pack("<14i", 0x67676D6C, 51865, 1500, *side, 448, *side, 80, file_type, 80, 201))
-        file.write(mel_filters(80, 400).tobytes() + struct.pack("<i", 50257))
+        file.write(slaney_filters(80, 400).tobytes() + struct.pack("<i", 50257))
         for token in (vocabulary.decode([number]) for number in range(50257)):
             file.write(struct.pack("<i", len(token)) + token)
         for name, values in load_file(folder / "model.safetensors").items():

@@ -7,7 +7,7 @@ include(cmake/transcribe-config.cmake)
 
 pybind11_add_module(_native NO_EXTRAS
   native/module.cpp native/devices.cpp native/tensors.cpp native/ops.cpp native/scheduler.cpp native/gguf.cpp
-  native/teardown.cpp)
+  native/bridge.cpp native/teardown.cpp)
 target_compile_definitions(_native PRIVATE TRANSCRIBE_ABI="${TRANSCRIBE_ABI}")
 target_compile_options(_native PRIVATE "$<IF:$<CXX_COMPILER_ID:MSVC>,/EHs,-Os;-Wall;-Wextra>")
 target_link_libraries(_native PRIVATE ggml-base ${CMAKE_DL_LIBS})

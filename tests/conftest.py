@@ -13,7 +13,7 @@ from transcribe.ggml import Teardown
 from transcribe.models.cache import open_model
 from transcribe.models.whisper.family import Whisper
 
-pytest_plugins = ["fake_plugins", "random_parakeet", "wheels"]
+pytest_plugins = ["fake_plugins", "random_models", "wheels"]
 
 # The same warnings are errors in the processes that tests start.
 os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning,error::PendingDeprecationWarning,error::FutureWarning"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from speech_data import ROOT
+from speech_data import ROOT, STORY
 from transcribe.files import cache_folder
 
 
@@ -98,6 +98,12 @@ class Environment:
         outcomes = {outcome["check"]: outcome for outcome in json.loads(done.stdout or pytest.fail(done.stderr))}
         assert [fault for outcome in outcomes.values() for fault in outcome["wrong"]] == []
         return outcomes
+
+    def compare_encoders(self, model, device, lengths):
+        """On clips of these seconds: the worst error beside the CPU's, the declined ops, and the number of graphs."""
+        program = Path(__file__).with_name("compare_encoders.py")
+        done = self.run("python", program, model, device, STORY, *map(str, lengths))
+        return json.loads(done.stdout.splitlines()[-1] if done.returncode == 0 else pytest.fail(done.stderr))
 
 
 @pytest.fixture(scope="session")

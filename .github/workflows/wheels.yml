@@ -19,6 +19,7 @@ jobs:
         os: [ubuntu-24.04, ubuntu-24.04-arm, windows-2022]
         include:
           - { plugin: cpu, os: macos-15 }
+          - { plugin: openvino, os: ubuntu-24.04 }
           - { plugin: qnn, os: ubuntu-24.04 }
           - { plugin: qnn, os: ubuntu-24.04-arm }
           - { plugin: qnn, os: windows-11-arm }

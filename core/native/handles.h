@@ -87,5 +87,6 @@ void bind_tensors(py::module_ & module);
 void bind_ops(py::module_ & module);
 void bind_scheduler(py::module_ & module);
 void bind_gguf(py::module_ & module);
+void bind_bridge(py::module_ & module);
 
 }  // namespace transcribe

@@ -50,4 +50,5 @@ PYBIND11_MODULE(_native, module) {
     bind_ops(module);
     bind_scheduler(module);
     bind_gguf(module);
+    bind_bridge(module);
 }

@@ -122,7 +122,11 @@ def test_a_named_device_never_falls_back(requested, devices, cause):
 @pytest.mark.parametrize("requested", ["auto", "npu"])
 def test_a_device_serves_only_its_stages(requested):
     planning = planner(requested, NPU)
-    assert [planning.plan(stage).primary for stage in ("vad", "encoder", "decoder")] == [CPU, NPU, CPU]
+    assert [planning.plan(stage, is_helper=stage == "vad").primary for stage in ("vad", "encoder", "decoder")] == [
+        CPU,
+        NPU,
+        CPU,
+    ]
 
 
 def test_an_accelerator_gets_weights_only_if_named_or_claiming():

@@ -9,6 +9,7 @@ import pytest
 
 from speech_data import SAMPLE
 from transcribe import Segment, Word, cli
+from transcribe.models.family import Abilities
 from transcribe.options import Options
 from transcribe.pipeline.transcription import Transcription
 
@@ -18,6 +19,7 @@ class Parrot:
 
     def __init__(self):
         self.plans, self.loaded, self.options, self.heard = {}, None, None, []
+        self.abilities = Abilities()
         self.midway = lambda: None  # is called after each recording's first segment
 
     def load(self, **settings):

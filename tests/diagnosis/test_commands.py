@@ -25,13 +25,14 @@ def problems(done):
             ["cpu"],
             ['pip install ".[vulkan]"'],
         ),
+        ([("0x120000", "0x8086", "0x643e"), ("0x030000", "0x8086")], ["cpu", "vulkan"], ['pip install ".[openvino]"']),
         ([], [], ["pip install ."]),
     ],
 )
 def test_hardware_without_a_plugin_is_noticed(tmp_path, cards, installed, fixes):
     for slot, card in enumerate(cards):
         (folder := tmp_path / f"sys/bus/pci/devices/{slot}").mkdir(parents=True)
-        for name, text in zip(("class", "vendor"), card, strict=True):
+        for name, text in zip(("class", "vendor", "device"), (*card, "0x1"), strict=False):
             (folder / name).write_text(f"{text}\n")
     assert [found.fix.partition("  #")[0] for found in unused_hardware(find_hardware(tmp_path), installed)] == fixes
 

@@ -25,7 +25,7 @@ def one_chunk_at_a_time(samples):
 
 def test_batches_give_what_single_chunks_give(open_runtime):
     samples, cut = np.concatenate([silence(1), samples_of(SAMPLE)]), 3 * CHUNK * MANY_CHUNKS
-    detector, state = VoiceDetector(open_runtime().stage("vad", in_float=True)), VadState()
+    detector, state = VoiceDetector(open_runtime().stage("vad", is_helper=True)), VadState()
     probabilities = np.concatenate([detector(samples[:cut], state), detector(samples[cut:], state)])
     np.testing.assert_allclose(probabilities, list(one_chunk_at_a_time(samples)), atol=1e-3)
     assert probabilities[:30].max() < 0.1 < 0.9 < np.median(probabilities[45:])

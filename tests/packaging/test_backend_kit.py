@@ -20,10 +20,11 @@ def environment(wheelhouse, new_environment):
     return environment
 
 
-def test_the_tutorial(environment, tmp_path):
-    tutorial = (ROOT / "docs/plugins.md").read_text().split("\n## ")[1]
+def follow(heading, source, environment, tmp_path):
+    """Runs a tutorial's commands and applies its changes. Returns the last run of each command."""
+    tutorial = (ROOT / "docs/plugins.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
     shutil.copy(SAMPLE, tmp_path / "talk.mp3")
-    source, ran = tmp_path / "transcribe-mine/native/ops.cpp", {}
+    ran = {}
     env = os.environ | {"PATH": os.pathsep.join([str(environment.folder / "bin"), os.defpath])}
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", tutorial, re.DOTALL):
         lines = block.splitlines()
@@ -35,7 +36,21 @@ def test_the_tutorial(environment, tmp_path):
             done = subprocess.run(command.split(), cwd=tmp_path, env=env, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
             ran[command.split()[1]] = done
+    return ran
 
+
+def test_the_python_tutorial(environment, tmp_path):
+    source = tmp_path / "transcribe-acme/src/transcribe_acme/__init__.py"
+    ran = follow("A backend in Python", source, environment, tmp_path)
+    assert not list(source.parents[2].rglob("CMakeLists.txt"))
+    assert re.search(r"tanh +[1-9]\d* +0 +0\n", ran["check"].stdout)
+    assert error_rate(SAMPLE_TEXT, ran["talk.mp3"].stdout) == 0
+    for stage in ("encoder", "decoder"):
+        assert "acme:0" in explained_ops(ran["talk.mp3"].stderr, stage)["mul_mat"]
+
+
+def test_the_compiled_tutorial(environment, tmp_path):
+    ran = follow("A compiled backend", tmp_path / "transcribe-mine/native/ops.cpp", environment, tmp_path)
     assert re.search(r"mine:0 +accel", ran["devices"].stdout)
     assert re.search(r"mul_mat +[1-9]\d+ +0 +0\n", ran["check"].stdout)
     assert error_rate(SAMPLE_TEXT, ran["talk.mp3"].stdout) == 0

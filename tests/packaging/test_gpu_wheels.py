@@ -86,9 +86,9 @@ def test_with_its_matrix_products_on_the_cpu_vulkan_gives_the_same_words(with_vu
         assert ran["flash_attn_ext"] == ran["add"] == {"vulkan:software"}
 
 
-@pytest.mark.parametrize("kind", ["tdt", "ctc"])
-def test_parakeet_runs_on_vulkan_alone_and_gives_the_cpus_words(with_vulkan, parakeets, kind):
-    arguments = [SAMPLE, "-m", parakeets[kind][0], "--weights", "float32", "--end", "3"]
+@pytest.mark.parametrize("kind", ["tdt", "granite"])
+def test_a_conformer_runs_on_vulkan_alone_and_gives_the_cpus_words(with_vulkan, conformers, kind):
+    arguments = [SAMPLE, "-m", conformers[kind][0], "--weights", "float32", "--end", "3"]
     on_cpu, on_vulkan = (
         with_vulkan.run("transcribe", *arguments, "--place", f"all={d}") for d in ("cpu", "vulkan:software")
     )

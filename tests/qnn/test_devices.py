@@ -4,7 +4,7 @@ import pytest
 
 import transcribe_cpu
 import transcribe_qnn
-from transcribe.backends.device import classify
+from transcribe.backends.discovery import unprobed_devices
 from transcribe.backends.plan import Planner
 from transcribe.backends.plugins import Plugins
 from transcribe.plugin import BackendKind, Device, DeviceType
@@ -17,10 +17,7 @@ def on_chip(monkeypatch):
     def on_chip(name):
         monkeypatch.setattr(system, "IS_ARM", True)
         monkeypatch.setattr(system, "qualcomm_chip", lambda: name)
-        return [
-            transcribe_qnn.adjust(Device("", "qnn", classify(t.row.type, "QNN"), t.row.type, t.description), t)
-            for t in find_targets()
-        ]
+        return unprobed_devices(Plugins({"qnn": lambda: transcribe_qnn}), "qnn")
 
     return on_chip
 
@@ -30,7 +27,7 @@ def primaries(devices):
     planner = Planner(
         "auto", [*devices, Device("cpu", "cpu", BackendKind.CPU, DeviceType.CPU)], plugins, lambda _: None
     )
-    return [planner.plan(stage).primary.name for stage in ("vad", "encoder", "decoder")]
+    return [planner.plan(stage, is_helper=stage == "vad").primary.name for stage in ("vad", "encoder", "decoder")]
 
 
 @pytest.mark.parametrize(

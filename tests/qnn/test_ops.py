@@ -1,6 +1,5 @@
 """Each op of the table on Qualcomm's emulator, against the CPU."""
 
-import zipfile
 from collections import Counter
 
 import numpy as np
@@ -8,21 +7,19 @@ import pytest
 
 import transcribe_cpu
 import transcribe_qnn
-from transcribe.backends.opening import open_devices
+from transcribe.backends.discovery import open_devices
 from transcribe.backends.plugins import Plugins
+from transcribe.bridge.onnx_ops import OPS
+from transcribe.errors import DeviceError
 from transcribe.ggml import DType, Graph, RawTensor, Store, Teardown, attention, graph_input
 from transcribe_qnn import counts, system
-from transcribe_qnn.ops import OPS
 
-pytestmark = [pytest.mark.packaging, pytest.mark.skipif(system.IS_ARM, reason="the emulator is for x86-64")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(system.IS_ARM, reason="the emulator is for x86-64")]
 random = np.random.default_rng(0)
 
 
 @pytest.fixture(scope="module")
-def emulator(build_wheel, tmp_path_factory):
-    """The source's Python with the wheel's library, so that the plugin need not be installed here."""
-    zipfile.ZipFile(build_wheel("plugins/qnn")).extractall(folder := tmp_path_factory.mktemp("qnn"))
-    transcribe_qnn.__path__.append(str(folder / "transcribe_qnn"))
+def emulator():
     plugins = Plugins({"qnn": lambda: transcribe_qnn, "cpu": lambda: transcribe_cpu})
     (device,) = open_devices(plugins, "qnn", plugins.offer("qnn"))
     return device
@@ -46,9 +43,7 @@ def compute(emulator, cpu, empty_cache):
 
         graph = Graph(build, backends, teardown)
         outputs = graph.run({str(n): array for n, array in enumerate(arrays)})
-        return [output.numpy().astype(np.float32) for output in outputs], {
-            op.upper() for op, at in graph.placement() if not at
-        }
+        return [output.numpy().astype(np.float32) for output in outputs], {op for op, at in graph.placement() if not at}
 
     def compute(function, *arrays, weights=()):
         with Teardown() as teardown:
@@ -69,19 +64,21 @@ def with_nan_around(x):
 
 
 CASES = {
-    "ADD": lambda x: x + x[:1, :1],
-    "MUL": lambda x: x * x,
-    "MUL_MAT": lambda x: x.linear(x[:1]),
-    "NORM": lambda x: x.normalize(1e-5),
-    "GELU_ERF": lambda x: x.contiguous().gelu(),
-    "RELU": lambda x: x.contiguous().relu(),
-    "SIGMOID": lambda x: x.contiguous().sigmoid(),
-    "TANH": lambda x: x.contiguous().tanh(),
-    "SOFT_MAX": lambda x: x.contiguous().softmax(scale=0.5),
-    "FLASH_ATTN_EXT": lambda x: attention(x, x[:, 1:], x[:, :-1], None, exact=True),
-    "PAD": lambda x: x.contiguous().pad_rows(1, 2),
-    "CONT": lambda x: x.swapaxes(1, 2).contiguous(),
-    "CPY": lambda x: x.astype(DType.F16).astype(DType.F32),
+    "add": lambda x: x + x[:1, :1],
+    "mul": lambda x: x * x,
+    "mul_mat": lambda x: x.linear(x[:1]),
+    "norm": lambda x: x.normalize(1e-5),
+    "gelu_erf": lambda x: x.contiguous().gelu(),
+    "relu": lambda x: x.contiguous().relu(),
+    "sigmoid": lambda x: x.contiguous().sigmoid(),
+    "silu": lambda x: x.contiguous().silu(),
+    "conv_2d_dw": lambda x: x.depthwise(x[:3, :3].contiguous(), 1, (1, 1)),
+    "tanh": lambda x: x.contiguous().tanh(),
+    "soft_max": lambda x: x.contiguous().softmax(scale=0.5),
+    "flash_attn_ext": lambda x: attention(x, x[:, 1:], x[:, :-1], None, exact=True),
+    "pad": lambda x: x.contiguous().pad_rows(1, 2),
+    "cont": lambda x: x.swapaxes(1, 2).contiguous(),
+    "cpy": lambda x: x.astype(DType.F16).astype(DType.F32),
 }
 
 
@@ -89,7 +86,7 @@ def ops_on_qnn(compute, case, x):
     """The scheduler leaves a cast on the CPU unless a weight draws it, so every case ends with one."""
     before = Counter(counts.supported)
     compute(lambda t, zero: case(t) + zero, x, weights=[RawTensor.of(np.zeros(1, np.float32))])
-    return counts.supported - before - Counter(["ADD"])
+    return counts.supported - before - Counter(["add"])
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -99,7 +96,7 @@ def test_dense_operands(compute, op):
 
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("layout", ["padded input", "padded result", "permuted result"])
-def test_a_view_is_computed_rightly_or_declined(compute, op, layout):
+def test_a_view_is_computed_rightly(compute, op, layout):
     x, view = {
         "padded input": (with_nan_around(normal(3, 5, 64)), lambda t: t[1:4, 1:6, 1:65]),
         "padded result": (
@@ -109,12 +106,11 @@ def test_a_view_is_computed_rightly_or_declined(compute, op, layout):
         "permuted result": (normal(5, 3, 64), lambda t: (t + t).swapaxes(0, 1)),
     }[layout]
     case = CASES[op]
-    if (op, layout) == ("MUL_MAT", "permuted result"):
+    if (op, layout) == ("mul_mat", "permuted result"):
         case = lambda t: t.linear(t.contiguous())  # noqa: E731
     before = Counter(counts.declined)
     ran, declined = ops_on_qnn(compute, lambda t: case(view(t)), x), counts.declined - before
-    assert set(declined) == ({f"{op}: view"} if op in ("ADD", "MUL", "NORM") else set())
-    assert declined or op in ran
+    assert (declined, op in ran) == ({}, True)
 
 
 @pytest.mark.parametrize(
@@ -122,27 +118,28 @@ def test_a_view_is_computed_rightly_or_declined(compute, op, layout):
     [
         lambda x: x.unfold_rows(3, 2),
         lambda x: x.unfold_rows(3, 1),
+        lambda x: x.reshape(-1)[:90].reshape(2, 5, 9).skew(),
         lambda x: x.reshape(-1)[5:145].reshape(20, 7)[:, 1:4],
     ],
 )
 def test_overlapping_and_irregular_views(compute, view):
-    assert compute(lambda x: view(x + x).contiguous(), normal(9, 24)) == {"ADD", "CONT"}
+    assert compute(lambda x: view(x + x).contiguous(), normal(9, 24)) == {"add", "cont"}
 
 
 @pytest.mark.parametrize("dtype", [DType.F32, DType.F16, DType.Q8_0, DType.Q5_1, DType.Q4_0])
 def test_weights_of_any_type_become_constants(compute, dtype):
     weights = [RawTensor.of(normal(48, 64)).astype(dtype), RawTensor.of(normal(48))]
-    assert compute(lambda x, w, b: x.linear(w) + b, normal(7, 64), weights=weights) == {"MUL_MAT", "ADD"}
+    assert compute(lambda x, w, b: x.linear(w) + b, normal(7, 64), weights=weights) == {"mul_mat", "add"}
 
 
 @pytest.mark.parametrize(
     ("function", "shape", "reason"),
     [
-        (lambda x: x.normalize(1e-5), (2, 2, 3, 8), "NORM: rank"),
-        (lambda x: x + x[:2], (4, 8), "ADD: broadcast"),
-        (lambda x: (x * x).sqrt(), (4, 8), "SQRT: op"),
-        (lambda x: x.astype(DType.Q8_0), (4, 32), "CPY: type"),
-        (lambda x: x.linear(x)[:2, :2].contiguous(), (8200, 1), "MUL_MAT: size"),
+        (lambda x: x.normalize(1e-5), (2, 2, 3, 8), "norm: rank"),
+        (lambda x: x + x[:2], (4, 8), "add: broadcast"),
+        (lambda x: (x * x).sqrt(), (4, 8), "sqrt: op"),
+        (lambda x: x.astype(DType.Q8_0), (4, 32), "cpy: type"),
+        (lambda x: x.linear(x)[:2, :2].contiguous(), (8200, 1), "mul_mat: size"),
     ],
 )
 def test_what_the_table_declines_goes_to_the_cpu_and_is_counted(compute, function, shape, reason):
@@ -158,17 +155,17 @@ def test_values_cross_between_splits_in_both_directions(compute):
         return [hidden.sigmoid().sqrt() * hidden, early]
 
     before = counts.graphs
-    assert compute(zigzag, normal(6, 32)) == {"MUL", "TANH", "ADD", "SIGMOID"}
+    assert compute(zigzag, normal(6, 32)) == {"mul", "tanh", "add", "sigmoid"}
     assert counts.graphs == before + 3
 
 
 def test_large_values_survive_the_norm_and_attention_and_an_overflow_is_an_error(compute):
     x = normal(2, 6, 64)
     x[..., 3] = 30000
-    compute(CASES["NORM"], x)
+    compute(CASES["norm"], x)
     x[..., 3] = 300  # unscaled, the scores would be 90000
     compute(lambda t: attention(t[:, :1], t[:, :1], t[:, :1], None, exact=True), x)
-    with pytest.raises(RuntimeError, match="overflowed fp16"):
+    with pytest.raises(DeviceError, match="overflowed fp16"):
         compute(lambda t: t * t, x)
 
 
@@ -188,7 +185,7 @@ def test_the_cache_is_keyed_on_weights_shapes_and_parameters_and_distrusts_damag
         1,
         0,
     ]
-    files = sorted(empty_cache.glob("qnn/*"))
+    files = sorted(empty_cache.glob("compiled/qnn/*"))
     contents = [file.read_bytes() for file in files]
     for file, other in zip(files, [*contents[1:], contents[0]], strict=True):
         file.write_bytes(other)
@@ -200,5 +197,5 @@ def test_the_cache_is_keyed_on_weights_shapes_and_parameters_and_distrusts_damag
 
 def test_qnns_own_profile(compute, tmp_path, monkeypatch):
     monkeypatch.setenv("TRANSCRIBE_QNN_PROFILE", str(tmp_path / "profile.csv"))
-    compute(CASES["TANH"], normal(2, 8))
+    compute(CASES["tanh"], normal(2, 8))
     assert "QNN (execute) time" in (tmp_path / "profile.csv").read_text()

@@ -6,10 +6,9 @@ import shutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from speech_data import ROOT, SAMPLE, error_rate
+from speech_data import SAMPLE, error_rate
+from transcribe.bridge.onnx_ops import OPS
 from transcribe_qnn import system
-from transcribe_qnn.ops import OPS
-from wheels import build_for_arm
 
 pytestmark = [pytest.mark.packaging, pytest.mark.skipif(system.IS_ARM, reason="the emulator is for x86-64")]
 
@@ -29,7 +28,7 @@ def test_it_prints_the_cpus_words_and_nothing_else(with_qnn, tiny):
 
 def test_the_emulator_conforms(with_qnn):
     outcomes = with_qnn.check("qnn:emulator")
-    assert {name.upper() for name, outcome in outcomes.items() if outcome["passed"]} == {*OPS, "LIFECYCLE", "MODEL"}
+    assert {name for name, outcome in outcomes.items() if outcome["passed"]} == {*OPS, "lifecycle", "model"}
 
 
 REPORT = """
@@ -62,7 +61,7 @@ def test_the_encoder_is_one_graph_and_a_second_process_compiles_nothing(with_qnn
         assert (report["graphs"], report["compiled"], report["declined"]) == (1, compiled, {})
         assert (report["backends"], report["fallback off"]) == ([0], ["1"])
         assert report["runs"] > 3
-        assert report["supported"]["FLASH_ATTN_EXT"] == 4
+        assert report["supported"]["flash_attn_ext"] == 4
 
 
 def test_onnx_runtime_is_not_imported_on_a_machine_that_cannot_use_it(with_qnn):
@@ -81,8 +80,11 @@ def test_a_library_that_fails_to_load_costs_only_its_device(with_qnn, tmp_path):
     assert "libQnnCpu.so" in listed[1]["reason"]
 
 
-@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-g++"), reason="needs a cross compiler")
-def test_it_cross_compiles_for_arm64(tmp_path):
-    build_for_arm(ROOT / "plugins/qnn", tmp_path)
-    (library,) = tmp_path.glob("backend-*.so")
-    assert int.from_bytes(library.read_bytes()[18:20], "little") == 183  # ELF's number for AArch64
+@pytest.mark.parametrize("kind", ["tdt", "granite"])
+def test_a_conformers_encoder_runs_padded_and_gives_the_cpus_frames(with_qnn, conformers, kind):
+    error, declined, graphs = with_qnn.compare_encoders(conformers[kind][0], "qnn:emulator", [2, 3.3])
+    assert (error < 0.02, declined, graphs) == (True, {}, 2 if kind == "tdt" else 1)
+
+
+def test_it_needs_no_compiler(build_wheel):
+    assert build_wheel("plugins/qnn").name.endswith("-py3-none-any.whl")

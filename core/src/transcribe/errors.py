@@ -41,3 +41,7 @@ def suggestion(name: object, known: Collection[str]) -> str:
 
 def unknown_choice(kind: str, name: object, known: Collection[str]) -> str:
     return f"unknown {kind} {name!r}.{suggestion(name, known)} Choose from: {', '.join(known)}"
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -9,6 +9,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from transcribe.backends.explanation import explain_runtime
+from transcribe.backends.placement import Placement
 from transcribe.backends.plan import AUTO, BackendPlan
 from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.policy import EXACT, LOW_MEMORY, GraphPolicy
@@ -16,11 +17,10 @@ from transcribe.backends.stages import Runtime
 from transcribe.backends.threads import choose_threads
 from transcribe.errors import DeviceError, OptionError, unknown_choice
 from transcribe.models.cache import open_model
-from transcribe.models.catalog import DEFAULT_MODEL
-from transcribe.models.families import load_family
+from transcribe.models.families import load_family, offer_for, offers
 from transcribe.models.family import Family
-from transcribe.models.vad import VoiceDetector
-from transcribe.options import OptionKeywords, Options
+from transcribe.models.vad import VAD_STAGE, VoiceDetector
+from transcribe.options import DEFAULT_MODEL, OptionKeywords, Options
 from transcribe.pipeline import flow
 from transcribe.pipeline.audio import Audio
 from transcribe.pipeline.job import Engine, Job
@@ -37,14 +37,22 @@ if TYPE_CHECKING:
 class Model:
     """Made by `load`. Any number of threads may use it at once, and they share its batches."""
 
-    def __init__(self, family: Family, detector: VoiceDetector, runtime: Runtime, recipe: Mapping[str, Any]) -> None:
+    def __init__(
+        self, family: Family, detector: VoiceDetector, runtime: Runtime, main_stage: str, recipe: Mapping[str, Any]
+    ) -> None:
         self.plans: Mapping[str, BackendPlan] = {name: stage.plan for name, stage in runtime.stages.items()}
         self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
-        self.plan = self.plans["encoder"]
+        self.plan = self.plans[main_stage]
+        self.abilities = family.abilities
         self.threads = runtime.threads
         self._runtime, self._recipe = runtime, pickle.dumps(recipe)
         self._engine = Engine(family, detector, Worker(family, runtime))
         self._finalizer = weakref.finalize(self._engine, self._engine.worker.stop)  # it lives as long as its work
+
+    @property
+    def batch_size(self) -> int:
+        """How many windows are decoded together."""
+        return self._engine.family.decoder.capacity
 
     def transcribe(self, audio: Audio, **options: Unpack[OptionKeywords]) -> Result:
         """`audio` is a path, a binary file or an array. The options are the fields of `Options`."""
@@ -115,14 +123,18 @@ def load(
     _check_names(policy)
     requested = str(device or os.environ.get("TRANSCRIBE_DEVICE") or AUTO).strip().lower()
     policy = {**(EXACT if exact else {}), **(LOW_MEMORY if low_memory else {}), **policy}
-    runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, placement, explain)
+    rules = Placement(placement)
+    rules.check([VAD_STAGE, *dict.fromkeys(stage for offer in offers() for stage in offer.stages)])  # before a download
+    runtime = Runtime(installed_plugins(), requested, choose_threads(threads), weights, policy, rules, explain)
     try:
         file = open_model(model)
+        stages = offer_for(file.family, file.path).stages
+        rules.check([VAD_STAGE, *stages])
         recipe = {"model": file.path.absolute(), "device": requested, "threads": threads, "weights": weights, **policy}
         recipe["placement"] = dict(placement or {})
         try:
             family = load_family(file, runtime)
-            return Model(family, VoiceDetector(runtime.stage("vad", in_float=True)), runtime, recipe)
+            return Model(family, VoiceDetector(runtime.stage(VAD_STAGE, is_helper=True)), runtime, stages[0], recipe)
         except MemoryError:
             raise DeviceError(
                 f'"{model}" does not fit in memory. Use a smaller model, int4 weights or another device.'

@@ -10,6 +10,7 @@ from transcribe.cues import LINE_WIDTH
 from transcribe.errors import OptionError, unknown_choice
 from transcribe.languages import language_code, script_of
 
+DEFAULT_MODEL = "whisper-small"
 TASKS = ("transcribe", "translate")
 SCRIPTS = ("Hans", "Hant")
 SAMPLE_RATES = range(1000, 768_001)

@@ -15,14 +15,14 @@ def transcribe_classify(device_type: DeviceType, registry: str) -> BackendKind:
 @hookimpl(trylast=True)
 def transcribe_probe_order(devices: Sequence[Device]) -> list[Device]:
     """Laptops often list the display chip before the fast one, so discrete GPUs go first."""
-    return sorted((d for d in devices if d.type in (DeviceType.GPU, DeviceType.IGPU)), key=lambda d: d.type or 0)
+    return [device for wanted in (DeviceType.GPU, DeviceType.IGPU) for device in devices if device.type is wanted]
 
 
 @hookimpl(trylast=True)
 def transcribe_build_scheduler(
-    stage: str, chosen: Device | None, accelerators: Sequence[Device], cpu: Device
+    is_helper: bool, chosen: Device | None, accelerators: Sequence[Device], cpu: Device
 ) -> list[Device]:
-    if stage == "vad":  # a long chain of tiny steps, which any other device would slow down
+    if is_helper:  # a long chain of tiny steps, which any other device would slow down
         return [cpu]
     return [*([chosen] if chosen else []), *accelerators, cpu]
 

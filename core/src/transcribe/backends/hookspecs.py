@@ -1,24 +1,44 @@
-"""The hooks. Plugins register under the entry-point group `transcribe.backends`.
+"""The hooks. A plugin registers under the entry-point group `transcribe.backends`, or `transcribe.families`.
 
-For all but `transcribe_backends`, the first answer that is not None counts. Plugins are asked in order of their
-module's `PRIORITY`, highest first, then of name, and core's default is asked last.
+Plugins are asked in order of their module's `PRIORITY`, highest first, then of name, and core's default is asked last.
+pluggy's `wrapper`, `tryfirst` and `trylast` apply.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pluggy
 
-from transcribe.backends.device import BackendKind, Device, DeviceType
-from transcribe.backends.offer import BackendOffer, Unavailable
+from transcribe.backends.device import BackendKind, BackendOffer, Device, DeviceType, Unavailable
 from transcribe.backends.policy import GraphPolicy
+
+if TYPE_CHECKING:
+    from transcribe.models.api import Checkpoint, Conversion, Family, ModelFile, Runtime
 
 hookspec = pluggy.HookspecMarker("transcribe")
 hookimpl = pluggy.HookimplMarker("transcribe")
 
 
+@dataclass(frozen=True)
+class FamilyOffer:
+    """A function may be given as "module:name", and is then imported only for a model of this family."""
+
+    model_types: Sequence[str]  # as config.json and converted files name them
+    convert: Callable[[Checkpoint], Conversion] | str
+    load: Callable[[ModelFile, Runtime], Family] | str
+    short_names: Mapping[str, str] = field(default_factory=dict)  # and the hub id that each stands for
+    stages: Sequence[str] = ("encoder", "decoder")  # the first is the one that `model.plan` is about
+
+
+@hookspec
+def transcribe_families() -> FamilyOffer | None:
+    """Which family of models do you convert and run?"""
+
+
 @hookspec
 def transcribe_backends() -> BackendOffer | Unavailable | None:
-    """Which compiled libraries do you offer, built against which ABI? Or why none, and what would fix that?"""
+    """Which devices do you offer, compiled or in Python? Or why none, and what would fix that?"""
 
 
 @hookspec(firstresult=True)
@@ -33,7 +53,7 @@ def transcribe_probe_order(devices: Sequence[Device]) -> Sequence[Device] | None
 
 @hookspec(firstresult=True)
 def transcribe_build_scheduler(
-    stage: str, requested: str, chosen: Device | None, accelerators: Sequence[Device], cpu: Device
+    stage: str, is_helper: bool, requested: str, chosen: Device | None, accelerators: Sequence[Device], cpu: Device
 ) -> Sequence[Device] | None:
     """Which of these started devices join this stage's scheduler, in which order? The CPU always ends up last."""
 

@@ -1,13 +1,13 @@
 """Decides which devices run each stage."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from transcribe.backends.device import BackendKind, Device
-from transcribe.backends.install_hints import INSTALL_COMMANDS, install_hint
 from transcribe.backends.placement import Placement, Rule
-from transcribe.backends.plugins import Plugins
+from transcribe.backends.plugins import INSTALL_COMMANDS, Plugins, install_hint
 from transcribe.errors import DeviceError, suggestion
 from transcribe.ggml import OPS
 
@@ -24,15 +24,18 @@ class BackendPlan:
     scheduler_list: tuple[Device, ...]
     permitted: Mapping[str, tuple[Device, ...]] = field(default_factory=dict, hash=False)  # for ops that are limited
 
+    @property
+    def compiles(self) -> bool:
+        return any(device.compiles for device in self.scheduler_list)
+
     def weight_owner(self, stage: str, op: str = "mul_mat") -> Device:
         """The primary, unless an accelerator was named or claims the stage, or the op was placed elsewhere."""
-        claiming = (
-            device
-            for device in self.scheduler_list
-            if device.kind is BackendKind.ACCEL
-            and (self.requested in (device.name, device.plugin) or stage in (device.stages or ()))
-        )
-        return self.device_for(op, *claiming)
+
+        def claims(device: Device) -> bool:
+            return self.requested in (device.name, device.plugin) or stage in (device.stages or ())
+
+        accelerators = [device for device in self.scheduler_list if device.kind is BackendKind.ACCEL]
+        return self.device_for(op, *filter(claims, accelerators))
 
     def cache_owner(self) -> Device:
         """Attention caches lie where they are read, if they may be written there."""
@@ -76,16 +79,17 @@ class Planner:
                 if not device.usable and device.type is None and device.plugin not in plugins.disabled:
                     logger.warning("passing over %s: %s", device, device.reason)
 
-    def plan(self, stage: str, shapes_vary: bool = False) -> BackendPlan:
-        rule = self._placement.for_stage(stage)
+    def plan(self, stage: str, *, is_helper: bool = False, shapes_vary: bool = False) -> BackendPlan:
+        rule = self._placement.for_stage(stage, is_helper)
         if rule and not rule.avoids:
-            requested, listed = rule.device, [*dict.fromkeys([self._pinned(rule, stage), self._cpu])]
+            requested = rule.device
+            listed = self._ending_in_cpu([self._pinned(rule, stage)])
         else:
-            requested, listed = self._requested, self._choose(stage, rule, shapes_vary)
+            requested = self._requested
+            listed = self._choose(stage, is_helper, rule, shapes_vary)
         primary = next(device for device in listed if device.kind is not BackendKind.ACCEL)
-        permitted = self._permitted(stage, listed)
-        joined = (*dict.fromkeys(d for devices in (listed, *permitted.values()) for d in devices if d != self._cpu),)
-        everyone = (*joined, self._cpu)
+        permitted = self._permitted(stage, is_helper, listed)
+        everyone = self._ending_in_cpu(chain(listed, *permitted.values()))
         limits = {op: devices for op, devices in permitted.items() if len(devices) < len(everyone)}
         return BackendPlan(requested, primary, primary.kind, everyone, limits)
 
@@ -119,39 +123,48 @@ class Planner:
             return "passed over: it is used only when named in full"
         if self._requested != AUTO:
             return f"passed over: the device asked for is {self._requested}"
-        if device.compiles and not any(other.compiles for plan in plans.values() for other in plan.scheduler_list):
+        if device.compiles and not any(plan.compiles for plan in plans.values()):
             return "passed over: another device comes first, or this model has too many shapes to compile each"
         return "passed over: another device comes first for each stage that it could run"
 
-    def _choose(self, stage: str, avoided: Rule | None, shapes_vary: bool) -> list[Device]:
-        serving = [d for d in self._devices if d.serves(stage) and not (avoided and avoided.names(d))]
-        available = [d for d in serving if d.automatic and d.type is not None and not (shapes_vary and d.compiles)]
+    def _ending_in_cpu(self, devices: Iterable[Device]) -> tuple[Device, ...]:
+        return (*dict.fromkeys(device for device in devices if device != self._cpu), self._cpu)
+
+    def _choose(self, stage: str, is_helper: bool, avoided: Rule | None, shapes_vary: bool) -> tuple[Device, ...]:
+        serving = [device for device in self._devices if device.serves(stage)]
+        if avoided:
+            serving = [device for device in serving if not avoided.names(device)]
+        available = [device for device in serving if device.automatic and device.type is not None]
+        if shapes_vary:
+            available = [device for device in available if not device.compiles]
         chosen = self._named if self._named in serving else None
         if self._requested == AUTO:
             chosen = next(filter(self._starts, self._probe_order(available)), None)
         accelerators = []
         if self._requested in (AUTO, CPU_AND_ACCELERATORS):
-            accelerators = [d for d in available if d.kind is BackendKind.ACCEL and d != chosen and self._starts(d)]
+            others = [device for device in available if device.kind is BackendKind.ACCEL and device != chosen]
+            accelerators = list(filter(self._starts, others))
         answer = self._plugins.ask(
             "transcribe_build_scheduler",
             stage=stage,
+            is_helper=is_helper,
             requested=self._requested,
             chosen=chosen,
             accelerators=accelerators,
             cpu=self._cpu,
         )
-        return [*dict.fromkeys(d for d in answer if d != self._cpu and self._starts(d)), self._cpu]
+        return self._ending_in_cpu(filter(self._starts, answer))
 
-    def _permitted(self, stage: str, listed: Sequence[Device]) -> dict[str, tuple[Device, ...]]:
+    def _permitted(self, stage: str, is_helper: bool, listed: Sequence[Device]) -> dict[str, tuple[Device, ...]]:
         """Who may run each op. A device that joins only through a pin gets nothing else."""
         permitted = dict.fromkeys(OPS, tuple(listed))
         for op in OPS:
-            if rule := self._placement.for_op(stage, op):
+            if rule := self._placement.for_op(stage, is_helper, op):
                 left = tuple(device for device in listed if not rule.names(device))
                 permitted[op] = left if rule.avoids else (self._pinned(rule, stage),)
                 if not permitted[op]:
                     raise DeviceError(f"cannot honour {rule}: the {stage} has no other device. Name one for it.")
-        if not self._placement.for_op(stage, "set_rows"):  # the caches go with attention
+        if not self._placement.for_op(stage, is_helper, "set_rows"):  # the caches go with attention
             permitted["set_rows"] = tuple(dict.fromkeys((*permitted["flash_attn_ext"], *listed)))
         return permitted
 

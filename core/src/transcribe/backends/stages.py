@@ -26,6 +26,13 @@ class Stage:
     backends: Mapping[Device, Backend]
     threads: int
     profile: Profile | None
+    is_helper: bool
+
+    def padded(self, length: int, longest: int) -> int:
+        """A device that compiles keeps the weights once for each shape, so it gets only two."""
+        if not self.plan.compiles:
+            return length
+        return longest // 3 if length <= longest // 3 else longest
 
     def owner(self, op: str) -> Device:
         """The device that holds the weights which this op reads."""
@@ -46,12 +53,12 @@ class Runtime:
         threads: int,
         weights: str,
         overrides: Mapping[str, Any],
-        placement: Mapping[str, str] | None = None,
+        placement: Placement | None = None,
         profiled: bool = False,
     ) -> None:
         _check_choices(weights, overrides)
         self._plugins, self._weights, self._overrides, self.threads = plugins, weights, overrides, threads
-        self._placement, self._profiled = Placement(placement), profiled
+        self._placement, self._profiled = placement or Placement(), profiled
         self._backends: dict[Device, Backend] = {}
         self.teardown = Teardown()
         self.stages: dict[str, Stage] = {}
@@ -63,25 +70,28 @@ class Runtime:
             self.teardown.close()
             raise
 
-    def stage(self, name: str, *, in_float: bool = False, shapes_vary: bool = False) -> Stage:
-        """`in_float` is for a network too small to gain from the user's choice of weights and policy.
+    def stage(self, name: str, *, is_helper: bool = False, shapes_vary: bool = False) -> Stage:
+        """A helper is a network too small to gain from the user's choice of device, weights and policy.
 
         With `shapes_vary`, most graphs are new, so `auto` passes over a device that compiles each.
         """
-        weights, overrides = ("float32", {}) if in_float else (self._weights, self._overrides)
-        plan = self._planner.plan(name, shapes_vary)
-        policy, devices = replace(self._policy(name, plan, weights), **overrides), plan.scheduler_list
-        profile = Profile({at for at, device in enumerate(devices) if device.compiles}) if self._profiled else None
-        backends = [self._backends[device] for device in devices]
+        weights, overrides = ("float32", {}) if is_helper else (self._weights, self._overrides)
+        plan = self._planner.plan(name, is_helper=is_helper, shapes_vary=shapes_vary)
+        policy = replace(self._policy(name, plan, weights), **overrides)
+        compiling = {at for at, device in enumerate(plan.scheduler_list) if device.compiles}
+        profile = Profile(compiling) if self._profiled else None
+        backends = [self._backends[device] for device in plan.scheduler_list]
+        routing = self._routing(name, is_helper, plan)
         self.stages[name] = Stage(
             name=name,
             plan=plan,
             policy=policy,
-            graphs=GraphCache(backends, self.teardown, policy.graph_bytes, self._routing(name, plan), profile),
+            graphs=GraphCache(backends, self.teardown, policy.graph_bytes, routing, profile),
             teardown=self.teardown,
             backends=self._backends,
             threads=self.threads,
             profile=profile,
+            is_helper=is_helper,
         )
         return self.stages[name]
 
@@ -95,18 +105,21 @@ class Runtime:
 
     def _policy(self, stage: str, plan: BackendPlan, weights: str) -> GraphPolicy:
         """The types of weights are for the device that multiplies by them to say, and the rest for attention's."""
-        multiplier, attender = plan.weight_owner(stage), plan.device_for("flash_attn_ext")
+        multiplier = plan.weight_owner(stage)
+        takes_all = [multiplier] if multiplier.compiles else []
+        attender = plan.device_for("flash_attn_ext", *takes_all)
         policies = {
             device: self._plugins.ask("transcribe_graph_policy", stage=stage, primary=device, weights=weights)
             for device in {multiplier, attender}
         }
         of_weights = {name: getattr(policies[multiplier], name) for name in WEIGHT_FIELDS}
         policy: GraphPolicy = replace(policies[attender], **of_weights)
-        return replace(policy, pool_padding=False) if any(d.compiles for d in plan.scheduler_list) else policy
+        return replace(policy, pool_padding=False) if plan.compiles else policy
 
-    def _routing(self, stage: str, plan: BackendPlan) -> Routing | None:
+    def _routing(self, stage: str, is_helper: bool, plan: BackendPlan) -> Routing | None:
         def refusal(op: str, operands: str) -> DeviceError:
-            rule, devices = self._placement.for_op(stage, op), " and ".join(map(str, plan.permitted[op]))
+            rule = self._placement.for_op(stage, is_helper, op)
+            devices = " and ".join(map(str, plan.permitted[op]))
             cause = f"in the {stage}, {op}({operands}) is declined by {devices}"
             return DeviceError(f"cannot honour {rule or 'the placement'}: {cause}")
 

@@ -35,6 +35,8 @@ class Batch:
         """Returns whether every input succeeded."""
         with load(**load_options) as model:
             recordings = [unbuffered_stdin() if item.name == STDIN else item.name for item, _ in self.work]
+            if not self.show_words and not model.abilities.word_times:  # subtitles can do without
+                options = {**options, "word_timestamps": False}
             transcriptions = model.transcribe_many(recordings, **options)
             announce = cache(partial(announce_devices, model))  # once, when there is audio to use it on
             succeeded = True

@@ -7,7 +7,7 @@ import click
 
 from transcribe.cli.console import emit, report_error, say
 from transcribe.errors import DeviceError, OptionError, unknown_choice
-from transcribe.models.catalog import DEFAULT_MODEL
+from transcribe.options import DEFAULT_MODEL
 from transcribe.tables import table
 
 

@@ -12,7 +12,7 @@ from transcribe.cli.console import emit, say
 @click.option("--json", "as_json", is_flag=True, help="Print a list of objects.")
 def devices(as_json: bool) -> None:
     """List every device, and why it cannot be used if it cannot."""
-    from transcribe.backends.install_hints import install_hint
+    from transcribe.backends.plugins import install_hint
 
     found = transcribe.devices()
     if as_json:

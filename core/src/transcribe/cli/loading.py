@@ -8,7 +8,7 @@ import click
 from transcribe.cli import arguments
 from transcribe.cli.allocator import return_freed_memory
 from transcribe.cli.console import say
-from transcribe.models.catalog import DEFAULT_MODEL
+from transcribe.options import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from transcribe.model import Model
@@ -54,10 +54,12 @@ def split(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def announce_devices(model: Model) -> None:
+    from transcribe.models.vad import VAD_STAGE
+
     used = dict.fromkeys(
         device
         for stage, plan in model.plans.items()
-        if stage != "vad"
+        if stage != VAD_STAGE
         for device in (plan.weight_owner(stage), plan.primary, *map(plan.device_for, plan.permitted))
     )
     say("Using " + ", and ".join(f"{device}: {device.description}" for device in used))

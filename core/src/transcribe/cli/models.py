@@ -4,7 +4,6 @@ import click
 
 from transcribe.cli.console import emit, say
 from transcribe.files import cache_folder
-from transcribe.models.catalog import REPOSITORIES
 
 
 @click.group(invoke_without_command=True)
@@ -19,14 +18,15 @@ def models(context: click.Context) -> None:
 def list_models() -> None:
     """List the cached models with their sizes, and the other short names."""
     from transcribe.models.cache import cached_models
+    from transcribe.models.families import main_names
 
-    short_names = {repository: name for name, repository in reversed(REPOSITORIES.items())}
+    short_names = main_names()
     cached = cached_models()
     for path, name in cached.items():
         emit(f"{short_names.pop(name, name):<32} {path.stat().st_size / 1e6:6.0f} MB  {path}\n")
     if not cached:
         say(f"No model is cached in {cache_folder()}.")
-    say(f"Not yet fetched: {', '.join(reversed(short_names.values()))}")
+    say(f"Not yet fetched: {', '.join(short_names.values())}")
 
 
 @models.command()

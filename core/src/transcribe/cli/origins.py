@@ -11,8 +11,8 @@ from typing import Any
 
 from transcribe.files import cache_folder, replacing
 from transcribe.formats import SUBTITLES
-from transcribe.models.catalog import DEFAULT_MODEL, repository_for
-from transcribe.options import CueLayout, Options
+from transcribe.models.families import repository_for
+from transcribe.options import DEFAULT_MODEL, CueLayout, Options
 
 logger = logging.getLogger(__name__)
 

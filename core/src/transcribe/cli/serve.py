@@ -9,7 +9,7 @@ from transcribe.cli import interrupts, loading
 from transcribe.cli.allocator import return_freed_memory
 from transcribe.cli.console import say
 from transcribe.errors import TranscribeError
-from transcribe.models.catalog import DEFAULT_MODEL
+from transcribe.options import DEFAULT_MODEL
 from transcribe.server.settings import Settings
 
 POSITIVE = click.FloatRange(0, 1e9, min_open=True)

@@ -17,14 +17,15 @@ from transcribe.backends.child import report
 from transcribe.backends.device import BackendKind, Device, DeviceType
 from transcribe.backends.discovery import unprobed_devices
 from transcribe.backends.plan import CPU, find_named
-from transcribe.backends.plugins import describe, installed_plugins
+from transcribe.backends.plugins import installed_plugins
 from transcribe.backends.threads import choose_threads
 from transcribe.conformance import DECLINED, LIFECYCLE, MODEL, PASSED
 from transcribe.conformance.cases import CASES, PACKED, Case, Sizes
 from transcribe.conformance.operands import Operand
 from transcribe.conformance.trial import Trial
-from transcribe.errors import DeviceError
+from transcribe.errors import DeviceError, describe
 from transcribe.ggml import OPS, Backend, DType, Teardown
+from transcribe.models.whisper import STAGES
 
 type Step = tuple[object, Callable[[], str | None]]
 
@@ -42,7 +43,7 @@ def start_with_cpu(device: Device, threads: int, teardown: Teardown) -> list[Bac
 
 def packings(device: Device) -> dict[str, str]:
     """The device's own layouts of weights, by the choice of weights that gives each."""
-    ask = partial(installed_plugins().ask, "transcribe_graph_policy", stage="encoder", primary=device)
+    ask = partial(installed_plugins().ask, "transcribe_graph_policy", stage=STAGES[0], primary=device)
     return {weights: packing for weights in PACKED if (packing := ask(weights=weights).packing)}
 
 

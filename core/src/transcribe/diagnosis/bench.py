@@ -20,8 +20,9 @@ from transcribe.conformance.trial import Trial
 from transcribe.ggml import DType, Teardown
 from transcribe.model import load
 from transcribe.models.cache import open_model
-from transcribe.models.families import load_family
+from transcribe.models.families import load_family, offer_for
 from transcribe.models.family import SAMPLE_RATE, Request
+from transcribe.models.whisper import STAGES
 from transcribe.options import Options
 from transcribe.pipeline.audio import Recording
 from transcribe.pipeline.channels import mix_down
@@ -81,9 +82,9 @@ def time_model(device: Device, model: str, threads: int, audio: str | Path = SPE
         while not finished and len(steps) < 30:
             start, finished = time.perf_counter(), decoder.step()
             steps.append(1000 * (time.perf_counter() - start))
-        used = {name: stage.owner("mul_mat") for name, stage in runtime.stages.items()}
-    yield Timing(device.name, "encoder", f"{model}, {family.window_seconds:g} s, on {used['encoder']}", encoding)
-    yield Timing(device.name, "decoder step", f"{model}, one window, on {used['decoder']}", min(steps))
+        used = [runtime.stages[name].owner("mul_mat") for name in offer_for(file.family, file.path).stages]
+    yield Timing(device.name, "encoder", f"{model}, {family.window_seconds:g} s, on {used[0]}", encoding)
+    yield Timing(device.name, "decoder step", f"{model}, one window, on {used[-1]}", min(steps))
     with load(model, device=device.name, threads=threads) as loaded:
         seconds, duration = _fastest(lambda: loaded.transcribe(samples)), samples.size / SAMPLE_RATE
     yield Timing(
@@ -103,7 +104,7 @@ def _fastest(work: Callable[[], object]) -> float:
 
 def _cases(device: Device) -> Iterator[Case]:
     """Each op at a size that a real model has, and in the types that the device's policy would give it."""
-    policy = installed_plugins().ask("transcribe_graph_policy", stage="encoder", primary=device, weights="auto")
+    policy = installed_plugins().ask("transcribe_graph_policy", stage=STAGES[0], primary=device, weights="auto")
     x, row, scores = Operand((ROWS, WIDTH)), Operand((WIDTH,), is_weight=True), Operand((1, TOKENS))
     weight = Operand((4 * WIDTH, WIDTH), policy.weight_type or DType.F16, is_weight=True, packing=policy.packing)
     yield from (Case("mul_mat", [weight, Operand((rows, WIDTH))]) for rows in (ROWS, 1))

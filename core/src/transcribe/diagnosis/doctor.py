@@ -11,13 +11,18 @@ from pathlib import Path
 import importlib_metadata
 
 from transcribe import ggml
-from transcribe.backends.device import Device
-from transcribe.backends.discovery import find_devices
-from transcribe.backends.install_hints import INSTALL_COMMANDS, python_note
-from transcribe.backends.offer import BackendOffer
-from transcribe.backends.opening import check_offer
+from transcribe.backends.device import BackendOffer, Device
+from transcribe.backends.discovery import check_offer, find_devices
 from transcribe.backends.plan import AUTO, CPU, CPU_AND_ACCELERATORS, find_named
-from transcribe.backends.plugins import DISABLE, Plugins, entry_points, installed_plugins
+from transcribe.backends.plugins import (
+    DISABLE,
+    FAMILIES,
+    INSTALL_COMMANDS,
+    Plugins,
+    entry_points,
+    installed_plugins,
+    python_note,
+)
 from transcribe.diagnosis.hardware import Hardware, find_hardware
 from transcribe.errors import DeviceError, ModelError
 from transcribe.files import cache_folder
@@ -42,6 +47,7 @@ def examine() -> Iterator[Finding]:
     devices = find_devices(plugins, None, thorough=True)
     yield from _versions()
     yield from _plugins(plugins, devices)
+    yield from _families(installed_plugins(FAMILIES))
     yield from unused_hardware(find_hardware(), plugins.names)
     yield from _default_device(devices, plugins)
     yield from _cache()
@@ -82,6 +88,11 @@ def _plugins(plugins: Plugins, devices: Sequence[Device]) -> Iterator[Finding]:
         else:
             off = ",".join(sorted({*plugins.disabled, device.plugin}))
             yield Finding(device.name, str(device.reason), f"export {DISABLE}={off}  # to do without it")
+
+
+def _families(plugins: Plugins) -> Iterator[Finding]:
+    for name, failure in plugins.failures.items():
+        yield Finding(name, str(failure), None if name in plugins.disabled else _reinstall(name))
 
 
 def _is_whole(plugins: Plugins, name: str) -> bool:

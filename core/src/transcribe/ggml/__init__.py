@@ -1,7 +1,6 @@
 """Tensors, graphs, buffers and the scheduler. This package is the only importer of the extension."""
 
-from transcribe.ggml._native import ABI, Backend, list_devices, score
-from transcribe.ggml._native import Device as DeviceHandle
+from transcribe.ggml._native import ABI, Backend, bridge_backend, list_devices, score
 from transcribe.ggml.dtypes import DType, RawTensor
 from transcribe.ggml.gguf_file import GgufFile
 from transcribe.ggml.graph import Graph, GraphCache, bucket
@@ -16,7 +15,6 @@ __all__ = [
     "OPS",
     "Backend",
     "DType",
-    "DeviceHandle",
     "GgufFile",
     "Graph",
     "GraphCache",
@@ -27,6 +25,7 @@ __all__ = [
     "Teardown",
     "Tensor",
     "attention",
+    "bridge_backend",
     "bucket",
     "graph_input",
     "list_devices",

@@ -13,10 +13,9 @@ from pathlib import Path
 
 from transcribe.errors import ModelError, suggestion
 from transcribe.files import cache_folder
-from transcribe.models.catalog import REPOSITORIES, repository_for, short_names
 from transcribe.models.checkpoint import Checkpoint, changed_while_read, files_state
 from transcribe.models.converter_versions import converter_version, is_outdated
-from transcribe.models.families import convert_checkpoint
+from transcribe.models.families import convert_checkpoint, failure_notes, main_names, repositories, repository_for
 from transcribe.models.model_file import Conversion, ModelFile, write_model
 from transcribe.models.whisper.ggml_bin import convert_ggml_bin, is_ggml_bin
 
@@ -71,8 +70,9 @@ def open_model(model: str | os.PathLike[str], *, retry: bool = False) -> ModelFi
         raise ModelError(f'the folder "{name}" is not a model: it has no config.json')
     if HUB_ID.fullmatch(repository) and path.suffix not in (".gguf", ".bin"):
         return _open_from_hub(repository, revision, retry)
-    hint = suggestion(name.partition("@")[0], short_names())
-    choices = f"Give a file, a folder, a hub id such as openai/whisper-base, or one of: {', '.join(REPOSITORIES)}"
+    hint = suggestion(name.partition("@")[0], repositories())
+    names = ", ".join(main_names().values())
+    choices = f"Give a file, a folder, a hub id such as openai/whisper-base, or one of: {names}{failure_notes()}"
     raise ModelError(f'unknown model "{name}": there is no such name, file or folder.{hint}\n{choices}')
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from transcribe.errors import ModelError
 from transcribe.ggml import DType, RawTensor
 from transcribe.ggml.dtypes import Shape
+from transcribe.languages import language_code
 from transcribe.models.model_file import LazyTensor
 from transcribe.models.torch_archive import list_torch_tensors
 
@@ -51,12 +52,13 @@ class Checkpoint:
             raise ModelError(f"cannot read {path}: {error.strerror}") from None
 
     def card_languages(self) -> list[str]:
-        """Those that the model card lists, if there is one that can be read."""
+        """The codes of those that the model card lists, if there is one that can be read."""
         from huggingface_hub import metadata_load
 
         with suppress(Exception):
             listed = (metadata_load(self.files["README.md"]) or {})["language"]
-            return [listed] if isinstance(listed, str) else list(map(str, listed))
+            codes = (language_code(str(name)) for name in ([listed] if isinstance(listed, str) else listed))
+            return [code for code in codes if code and code != "multilingual"]
         return []
 
     @cached_property

@@ -24,6 +24,13 @@ def explained(folder: Path, family: str) -> Iterator[None]:
         raise ModelError(f"{folder} is not a {family} model that we can run: {error}") from None
 
 
+def check_settings(given: Mapping[str, Any], needed: Mapping[str, Any]) -> None:
+    """A setting that is not given is taken to be as needed."""
+    for name, value in needed.items():
+        if given.get(name, value) != value:
+            raise ValueError(f"its {name} is {given[name]}, and not {value}")
+
+
 def take_from(source: Mapping[str, LazyTensor], name: str, *shape: int) -> LazyTensor:
     if source[name].shape != shape:
         raise ValueError(f"{name} has shape {source[name].shape}, where its config implies {shape}")

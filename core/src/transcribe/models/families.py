@@ -1,30 +1,72 @@
-"""The families that we can convert and run, by the name that their files give."""
+"""The installed families of models."""
 
-from importlib import import_module
+import functools
+import pkgutil
+from typing import TYPE_CHECKING, Any
 
-from transcribe.backends.stages import Runtime
+from transcribe.backends.hookspecs import FamilyOffer
+from transcribe.backends.plugins import FAMILIES, Plugins, installed_plugins
 from transcribe.errors import ModelError
-from transcribe.models.checkpoint import Checkpoint
-from transcribe.models.family import Family
-from transcribe.models.model_file import Conversion, ModelFile
 
-# Each is a package, with `convert_checkpoint` in its `convert` and this class in its `family`, imported when needed.
-FAMILIES = {"whisper": "Whisper", "parakeet_tdt": "Parakeet", "parakeet_ctc": "Parakeet"}
+if TYPE_CHECKING:
+    from transcribe.models.api import Checkpoint, Conversion, Family, ModelFile, Runtime
+
+
+def offers() -> list[FamilyOffer]:
+    return _offers(installed_plugins(FAMILIES))
+
+
+@functools.cache
+def _offers(plugins: Plugins) -> list[FamilyOffer]:
+    return list(plugins.ask("transcribe_families"))
+
+
+def repositories() -> dict[str, str]:
+    """The hub id for each short name. Of two families with one name, the first to be asked has it."""
+    names: dict[str, str] = {}
+    for offer in offers():
+        names |= {name.lower(): hub_id for name, hub_id in offer.short_names.items() if name.lower() not in names}
+    return names
+
+
+def repository_for(name: str) -> str | None:
+    return repositories().get(name.lower())
+
+
+def main_names() -> dict[str, str]:
+    """The first short name of each hub id."""
+    names: dict[str, str] = {}
+    for name, repository in repositories().items():
+        names.setdefault(repository, name)
+    return names
+
+
+def offer_for(model_type: object, source: object) -> FamilyOffer:
+    for offer in offers():
+        if model_type in offer.model_types:
+            return offer
+    known = ", ".join(name for offer in offers() for name in offer.model_types)
+    raise ModelError(f"{source} is a model of type {model_type!r}. We can run: {known}{failure_notes()}")
+
+
+def failure_notes() -> str:
+    failures = installed_plugins(FAMILIES).failures
+    return "".join(f"\nThe family {name} is not available: {why}" for name, why in failures.items())
 
 
 def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
-    name = _class_name(checkpoint.settings("config.json").get("model_type"), checkpoint.folder)
-    conversion: Conversion = import_module(f"transcribe.models.{name.lower()}.convert").convert_checkpoint(checkpoint)
+    offer = offer_for(checkpoint.settings("config.json").get("model_type"), checkpoint.folder)
+    conversion: Conversion = _resolved(offer.convert)(checkpoint)
     return conversion
 
 
 def load_family(file: ModelFile, runtime: Runtime) -> Family:
-    name = _class_name(file.family, file.path)
-    family: Family = getattr(import_module(f"transcribe.models.{name.lower()}.family"), name)(file, runtime)
+    family: Family = _resolved(offer_for(file.family, file.path).load)(file, runtime)
     return family
 
 
-def _class_name(model_type: object, source: object) -> str:
-    if not isinstance(model_type, str) or model_type not in FAMILIES:
-        raise ModelError(f"{source} is a model of type {model_type!r}. We can run: {', '.join(FAMILIES)}")
-    return FAMILIES[model_type]
+def _resolved(function: Any) -> Any:
+    try:
+        return pkgutil.resolve_name(function) if isinstance(function, str) else function
+    except (ImportError, AttributeError) as error:
+        raise ModelError(f"cannot import {function}: {error}. Reinstall its plugin.") from error

@@ -1,16 +1,16 @@
 """What the pipeline asks of a model family."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from transcribe.errors import OptionError, suggestion
-from transcribe.ggml import Tensor
 from transcribe.languages import CODES
 from transcribe.models.words import Span
 from transcribe.options import Options
@@ -22,7 +22,7 @@ type Samples = NDArray[np.float32]
 
 
 type Features = NDArray[np.float32]
-type Encoding = Sequence[Tensor]  # valid until the next window is encoded
+type Encoding = Sequence[Any]  # what the family's decoder takes; a tensor is valid until the next window is encoded
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Confidence(IntEnum):
 class Hypothesis:
     """What was heard in one window, with times from its start."""
 
-    segments: tuple[Segment, ...]  # each with its words
+    segments: tuple[Segment, ...]  # each with its words, if the family times words
     confidences: tuple[Confidence, ...]  # one for each segment
     tokens: tuple[int, ...]
     language: str | None  # None if the model does not say
@@ -82,28 +82,52 @@ class Decoder(Protocol):
         """Frees a slot, finished or not."""
 
 
-class Family(Protocol):
-    """`check` and `features` may be called from any thread. The rest belongs to the worker."""
+@dataclass(frozen=True)
+class Abilities:
+    languages: Collection[str] = ()  # with none, any is taken
+    translation: bool = False
+    prompts: bool = False
+    beams: bool = False
+    sampling: bool = False
+    alignment_heads: bool = False
+    word_times: bool = True  # if not, its segments have no words
 
-    @property
-    def window_seconds(self) -> float: ...
 
-    @property
-    def decoder(self) -> Decoder: ...
+# For each option: the ability that it needs, and what a model without that cannot do.
+NEEDS = {
+    "task": ("translation", "translate"),
+    "initial_prompt": ("prompts", "take a prompt"),
+    "beam_size": ("beams", "search with beams"),
+    "temperature": ("sampling", "sample at a temperature"),
+    "alignment_heads": ("alignment_heads", "take alignment heads"),
+    "word_timestamps": ("word_times", "time words"),
+}
+
+
+class Family(ABC):
+    """One loaded model. `check` and `features` may be called from any thread, and the rest belongs to the worker."""
+
+    abilities = Abilities()
+    window_seconds: float = 30
+    decoder: Decoder
 
     def check(self, options: Options) -> None:
         """Raises OptionError for what this model cannot honour."""
+        for name, (ability, action) in NEEDS.items():
+            is_given = getattr(options, name) not in (getattr(Options, name), "")
+            if is_given and not getattr(self.abilities, ability):
+                raise OptionError(f"{type(self).__name__} cannot {action}. Leave out {name}, or use a Whisper model.")
+        language, known = options.language, self.abilities.languages
+        if known and language is not None and language not in known:
+            meant = suggestion(language, [name for name, code in CODES.items() if code in known])
+            raise OptionError(f'unknown language "{language}".{meant}\nThis model knows: {" ".join(sorted(known))}')
 
+    @abstractmethod
     def features(self, samples: Samples, *, exact: bool = False) -> Features:
         """`exact` forbids any shortcut."""
 
+    @abstractmethod
     def encode(self, features: Features) -> Encoding: ...
-
-
-def check_language(language: str | None, known: Collection[str]) -> None:
-    if known and language is not None and language not in known:
-        meant = suggestion(language, [name for name, code in CODES.items() if code in known])
-        raise OptionError(f'unknown language "{language}".{meant}\nThis model knows: {" ".join(sorted(known))}')
 
 
 def decode_alone(decoder: Decoder, encoding: Encoding, request: Request) -> Hypothesis:

@@ -4,13 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from transcribe import ggml
 from transcribe.backends.policy import GraphPolicy
-from transcribe.ggml import DType, Tensor
+from transcribe.ggml import DType, Tensor, graph_input
 from transcribe.ggml.dtypes import Shape
 from transcribe.models.weights import Weights
 
 type Activation = Callable[[Tensor], Tensor]
+
+HIDDEN_SCORE = -10000  # fits fp16, and unlike -inf leaves a row with nothing to see finite
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,48 @@ class FeedForward:
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.down(self.activation(self.up(x)))
+
+
+@dataclass(frozen=True)
+class Padding:
+    """An input that hides the frames which only fill out a graph's length."""
+
+    gain: Tensor  # (length, 1), which is 0 for them
+    scores: Tensor  # (length,), to add to the attention on each frame
+
+    @classmethod
+    def declare(cls, name: str, length: int) -> Self:
+        both = graph_input(name, (2, length))
+        return cls(both[:1].reshape(length, 1), both[1:].reshape(length))
+
+    @staticmethod
+    def values(name: str, frames: int, length: int) -> dict[str, NDArray[np.float32]]:
+        gain = (np.arange(length) < frames).astype(np.float32)
+        return {name: np.stack([gain, (1 - gain) * HIDDEN_SCORE])}
+
+
+@dataclass(frozen=True)
+class ConvolutionModule:
+    """A conformer's."""
+
+    value: Linear
+    gate: Linear
+    depthwise: Depthwise  # with the batch norm folded in
+    shift: Tensor
+    out: Linear
+
+    @classmethod
+    def load(cls, weights: Weights, name: str, width: int, hidden: int, size: int, stride: int = 1) -> Self:
+        value, gate = (Linear.pointwise(weights, f"{name}.{part}", width, hidden) for part in ("value", "gate"))
+        depthwise = Depthwise.load(weights, f"{name}.depthwise", (size, hidden), stride, (0, size // 2))
+        shift = weights.plain(f"{name}.shift", (hidden,), "add")
+        return cls(value, gate, depthwise, shift, Linear.pointwise(weights, f"{name}.out", hidden, width))
+
+    def __call__(self, x: Tensor, padding: Padding | None = None) -> Tensor:
+        gated = self.value(x) * self.gate(x).sigmoid()
+        if padding:
+            gated = gated * padding.gain[: x.shape[0]]
+        return self.out((self.depthwise(gated) + self.shift).silu())
 
 
 def lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,21 +9,29 @@ from transcribe.models.family import SAMPLE_RATE, Samples
 FRAMES_AT_ONCE = 128  # keeps the intermediate arrays in the processor's cache
 
 
-def mel_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
+def slaney_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
     """Triangles of equal area on Slaney's scale, which is linear below 1 kHz (15 mels) and logarithmic above."""
     log_step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, bands + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * log_step))
+    return np.asarray(_triangles(edges, fft_size) * 2 / (edges[2:] - edges[:-2])[:, None], np.float32)
+
+
+def htk_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
+    """Triangles of equal height on HTK's scale."""
+    edges = 700 * (np.geomspace(1, 1 + SAMPLE_RATE / 2 / 700, bands + 2) - 1)
+    return _triangles(edges, fft_size).astype(np.float32)
+
+
+def _triangles(edges: NDArray[np.floating], fft_size: int) -> NDArray[np.floating]:
     hertz = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)
-    triangles = np.array([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)])
-    return np.asarray(triangles * 2 / (edges[2:] - edges[:-2])[:, None], np.float32)
+    return np.array([np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(len(edges) - 2)])
 
 
 class MelSpectrogram:
-    def __init__(self, bands: int, window: NDArray[np.float64], hop: int) -> None:
+    def __init__(self, filters: NDArray[np.float32], window: NDArray[np.float64], hop: int) -> None:
         self._hop = hop
         self._window = (window * window.size).astype(np.float32)  # undoes the FFT's norm
-        filters = mel_filters(bands, window.size)
         spans = [slice(used[0], used[-1] + 1) for used in map(np.flatnonzero, filters)]
         self._filters = [(span, weights[span]) for span, weights in zip(spans, filters, strict=True)]
 

@@ -17,6 +17,7 @@ from transcribe.models.checkpoint import read_tensors
 from transcribe.models.family import Samples
 from transcribe.models.layers import Linear, lstm_step
 
+VAD_STAGE = "vad"
 CHUNK = 512  # samples
 CONTEXT = 64  # samples that a chunk takes from the one before
 MANY_CHUNKS, FEW_CHUNKS = 32, 4  # in one run of a graph

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from transcribe.models.vad import VadState, VoiceDetector
 from transcribe.options import Options
 from transcribe.pipeline.chunks import CHUNK_SECONDS, Floats, seconds_of
 from transcribe.pipeline.levels import level_phrases
+from transcribe.pipeline.timing import with_words
 from transcribe.pipeline.windows import Window
 from transcribe.pipeline.worker import Worker
 
@@ -100,7 +101,9 @@ class Job:
 
         def answer() -> Hypothesis:
             heard = self._wait(first)
-            return self._wait(submit(heard.retry)) if heard.retry else heard
+            if heard.retry:
+                heard = self._wait(submit(heard.retry))
+            return replace(heard, segments=tuple(map(with_words, heard.segments)))
 
         request = Request(
             self.options,

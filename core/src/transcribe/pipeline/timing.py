@@ -14,6 +14,16 @@ from transcribe.results import Segment, Word, text_of
 ONSET_SECONDS = 0.06  # by which the detector lags the start of speech
 
 
+def with_words(segment: Segment) -> Segment:
+    """For a family that does not time words, they share their segment's time."""
+    if segment.words:
+        return segment
+    texts = segment.text.split() or [""]
+    spans = pairwise(np.linspace(segment.start, segment.end, len(texts) + 1).tolist())
+    words = (Word(start, end, text, segment.probability) for text, (start, end) in zip(texts, spans, strict=True))
+    return replace(segment, words=tuple(words))
+
+
 def place(segment: Segment, window: Window) -> list[Segment]:
     """A segment is split where its words are far apart."""
     joins = window.joins()

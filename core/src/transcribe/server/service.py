@@ -48,7 +48,7 @@ class Service:
         )
         self.stopping = asyncio.Event()
         # Each running request holds windows of audio. Large uploads have their own turns, so they cannot take them all.
-        batch = model.policies["decoder"].batch_size
+        batch = model.batch_size
         self._small, self._large = asyncio.Semaphore(2 * batch), asyncio.Semaphore(max(2, batch // 2))
         self._threads = ThreadPoolExecutor(settings.max_requests + settings.max_live, "transcribe-request")
 

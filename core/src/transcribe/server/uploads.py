@@ -84,7 +84,10 @@ class Uploads:
                 )
             emit(None)
 
-        with with_fitting_prompt(self._service.model.segments, file, asked.options) as transcription:
+        model, options = self._service.model, asked.options
+        if not model.abilities.word_times and "word" not in asked.granularities:  # subtitles can do without
+            options = options | {"word_timestamps": False}
+        with with_fitting_prompt(model.segments, file, options) as transcription:
             transcription.on_progress = check
             for segment in transcription:
                 emit(segment)

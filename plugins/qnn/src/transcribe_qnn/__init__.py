@@ -9,52 +9,29 @@ from transcribe.plugin import (
     DType,
     GraphPolicy,
     Unavailable,
-    compiled_backend,
+    counts_of,
     default_policy,
     hookimpl,
+    python_backend,
 )
 from transcribe_qnn import system
-from transcribe_qnn.counts import counts
-from transcribe_qnn.devices import Target, find_targets
-
-__all__ = ["counts"]
+from transcribe_qnn.devices import find_targets
+from transcribe_qnn.sessions import QnnDevice
 
 logger = logging.getLogger("transcribe.qnn")
+counts = counts_of("qnn")
 
 PRIORITY = 15  # the NPU comes before the same chip's GPU through Vulkan
-STAGES = frozenset({"encoder"})  # a decoder step is bound by memory, which the NPU shares with the CPU
 
 
 @hookimpl
 def transcribe_backends() -> BackendOffer | Unavailable:
-    offer, targets = compiled_backend(__name__), find_targets()
-    if isinstance(offer, Unavailable):
-        return offer
-    if isinstance(targets, Unavailable):
+    if isinstance(targets := find_targets(), Unavailable):
         return targets
-
-    def prepare() -> None:
-        from transcribe_qnn.bridge import set_up
-
-        set_up(offer.libraries[0], tuple(targets))
-
     return replace(
-        offer,
-        prepare=prepare,
-        adjust=lambda device: adjust(device, targets[int(device.name.partition(":")[2])]),
+        python_backend(__name__, lambda: [QnnDevice(target) for target in targets]),
         driver=repr([target.identity() for target in targets]),
         absent=None if system.qualcomm_chip() else "this is not a Qualcomm machine",
-    )
-
-
-def adjust(device: Device, target: Target) -> Device:
-    return replace(
-        device,
-        name=f"qnn:{target.row.name}",
-        automatic=target.row.automatic,
-        stages=STAGES,
-        compiles=True,
-        reason=target.problem,
     )
 
 

@@ -1,22 +1,73 @@
-"""Compiled graphs, through ONNX Runtime's QNN provider, and their cache on disk."""
+"""Compiled graphs, through ONNX Runtime's QNN provider."""
 
 import functools
-import hashlib
 import os
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import onnxruntime_qnn
 
-from transcribe.plugin import cache_folder, replacing
-from transcribe_qnn.builder import Builder
-from transcribe_qnn.counts import counts
+from transcribe.plugin import Array, Declined, Node, Program, PythonDevice, onnx_model, onnx_supports
+from transcribe_qnn import system
 from transcribe_qnn.devices import Target
 
-DIGEST = 32  # a cached graph starts with the SHA-256 of its key and its content
+MAX_VALUES = 1 << 26  # keeps a tensor under 128 MB in fp16
+PROFILE = "TRANSCRIBE_QNN_PROFILE"
+
+
+@dataclass
+class QnnProgram:
+    session: Any
+    context: bytes = b""  # the compiled graph, until it has been saved
+
+    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        binding = self.session.io_binding()
+        for number, array in enumerate(inputs):
+            binding.bind_cpu_input(f"in{number}", array)
+        for number, array in enumerate(outputs):
+            binding.bind_output(f"out{number}", "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        self.session.run_with_iobinding(binding)
+
+
+class QnnDevice(PythonDevice):
+    stages = frozenset({"encoder"})  # a decoder step is bound by memory, which the NPU shares with the CPU
+    compiles = True
+
+    def __init__(self, target: Target) -> None:
+        self._target, row = target, target.row
+        self.name, self.type, self.automatic, self.in_fp16 = row.name, row.type, row.automatic, row.half
+        self.description, self.reason = target.description, target.problem
+
+    def start(self, threads: int) -> None:
+        system.open_library(self._target.library)
+        if self._target.row.is_htp:  # only the NPU's library saves graphs
+            self.cache_key = repr((self._target.identity(), version("onnxruntime"), PROFILE in os.environ))
+
+    def supports(self, node: Node) -> bool | Declined:
+        if any(operand.size > MAX_VALUES for operand in (node.result, *node.sources)):
+            return Declined("size")
+        if node.op == "norm" and node.result.shape[0] > 1:
+            return Declined("rank")
+        return onnx_supports(node)
+
+    def compile(self, nodes: Sequence[Node]) -> Program:
+        with onnx_model(nodes, np.float16 if self.in_fp16 else np.float32) as source:
+            if not self.cache_key:
+                return QnnProgram(_session(self._target, str(source), {}))
+            compiled = source.with_name("compiled.onnx")
+            saving = {"ep.context_enable": "1", "ep.context_embed_mode": "1", "ep.context_file_path": str(compiled)}
+            return QnnProgram(_session(self._target, str(source), saving), compiled.read_bytes())
+
+    def save(self, program: Program) -> bytes:
+        assert isinstance(program, QnnProgram)
+        context, program.context = program.context, b""
+        return context
+
+    def restore(self, saved: bytes) -> Program:
+        return QnnProgram(_session(self._target, saved, {}))
 
 
 @functools.cache
@@ -27,34 +78,6 @@ def _runtime() -> Any:
     onnxruntime.disable_telemetry_events()
     onnxruntime.register_execution_provider_library(onnxruntime_qnn.EP_NAME, onnxruntime_qnn.get_library_path())
     return onnxruntime
-
-
-def open_session(target: Target, graph: str, build: Callable[[], Builder]) -> Any:
-    """`graph` names the ops, shapes, parameters and weights. A cached graph that is stale or damaged is rebuilt."""
-    code = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
-    profiling = bool(os.environ.get("TRANSCRIBE_QNN_PROFILE"))
-    key = hashlib.sha256(repr((graph, target.identity(), _runtime().__version__, code, profiling)).encode())
-    kept = cache_folder() / "qnn" / key.hexdigest()
-
-    def digest(content: bytes) -> bytes:
-        (both := key.copy()).update(content)
-        return both.digest()
-
-    with suppress(Exception), kept.open("rb") as file:  # ONNX Runtime's errors have no common base
-        if file.read(DIGEST) == digest(content := file.read()):
-            return _session(target, content, {})
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        source, compiled = Path(folder, "graph.onnx"), Path(folder, "compiled.onnx")
-        build().save(str(source))
-        saving = {"ep.context_enable": "1", "ep.context_embed_mode": "1", "ep.context_file_path": str(compiled)}
-        session = _session(target, str(source), saving if target.row.is_htp else {})
-        counts.compiled += 1
-        with suppress(OSError):  # only the NPU's library saves graphs, and a read-only cache only costs time
-            content = compiled.read_bytes()
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(kept) as draft, draft.open("wb") as out:
-                out.writelines([digest(content), content])
-    return session
 
 
 def _session(target: Target, model: bytes | str, settings: dict[str, str]) -> Any:
@@ -68,7 +91,7 @@ def _session(target: Target, model: bytes | str, settings: dict[str, str]) -> An
     provider = {"backend_path": str(target.library)}
     if target.row.is_htp:
         provider |= {"htp_performance_mode": "burst", "soc_model": str(target.soc.model if target.soc else 0)}
-    if path := os.environ.get("TRANSCRIBE_QNN_PROFILE"):
+    if path := os.environ.get(PROFILE):
         provider |= {"profiling_level": "detailed", "profiling_file_path": path}
     devices = [device for device in runtime.get_ep_devices() if device.ep_name == onnxruntime_qnn.EP_NAME]
     options.add_provider_for_devices(devices[:1], provider)

@@ -21,7 +21,7 @@ class ParakeetConfig:
     blank: int
     languages: list[str]  # empty if the model does not say
 
-    # These are for a transducer. A CTC model has no durations.
+    # These are for a transducer. A CTC model has no predictor, and only TDT has durations.
     durations: list[int]  # in frames
     predictor_width: int
     predictor_layers: int

@@ -1,6 +1,5 @@
 """From a transformers checkpoint to our tensors. Every constant factor and batch norm is folded into a weight."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
@@ -9,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from transcribe.ggml import DType
-from transcribe.languages import language_code
 from transcribe.models.checkpoint import Checkpoint
-from transcribe.models.conversion import computed, explained, joined, narrow, take_from
+from transcribe.models.conformer_conversion import ConformerConverter
+from transcribe.models.conversion import check_settings, computed, explained, joined, narrow
 from transcribe.models.model_file import Conversion, LazyTensor
 from transcribe.models.parakeet import features
 from transcribe.models.parakeet.config import MOST_FRAMES, PATCH, ParakeetConfig
-from transcribe.models.vocabulary import Vocabulary
+from transcribe.models.vocabulary import Vocabulary, sentencepiece_tokens
 
 type Array = NDArray[Any]
 
@@ -34,8 +32,6 @@ FEATURE_NEEDS = {
     "win_length": features.WINDOW,
     "preemphasis": features.PRE_EMPHASIS,
 }
-NORMS = ("feed_forward1", "self_att", "conv", "feed_forward2", "out")
-BATCH_NORM_EPSILON = 1e-5
 
 
 def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
@@ -47,21 +43,16 @@ def convert_checkpoint(checkpoint: Checkpoint) -> Conversion:
         for layer in range(config.layers):
             converter.block(f"encoder.{layer}", f"encoder.layers.{layer}")
         converter.decoder()
-        tokens = Vocabulary.tensors(_read_tokens(checkpoint, config))
+        tokens = Vocabulary.tensors(sentencepiece_tokens(checkpoint, config.vocabulary_size))
         return Conversion(settings["model_type"], asdict(config), tokens | converter.out)
 
 
 def _read_config(checkpoint: Checkpoint, settings: dict[str, Any]) -> ParakeetConfig:
-    encoder, is_transducer = settings["encoder_config"], settings["model_type"] == "parakeet_tdt"
+    encoder, is_transducer = settings["encoder_config"], settings["model_type"] != "parakeet_ctc"
     extractor = checkpoint.settings("processor_config.json").get("feature_extractor", {})
-    for given, needs in (
-        (encoder, ENCODER_NEEDS | {"num_key_value_heads": encoder["num_attention_heads"]}),
-        (checkpoint.settings("preprocessor_config.json") | extractor, FEATURE_NEEDS),
-        (settings, {"hidden_act": "relu"}),
-    ):
-        for name, needed in needs.items():
-            if given.get(name, needed) != needed:
-                raise ValueError(f"its {name} is {given[name]}, and not {needed}")
+    check_settings(encoder, ENCODER_NEEDS | {"num_key_value_heads": encoder["num_attention_heads"]})
+    check_settings(checkpoint.settings("preprocessor_config.json") | extractor, FEATURE_NEEDS)
+    check_settings(settings, {"hidden_act": "relu"})
     if encoder["num_mel_bins"] % 8 or encoder["conv_kernel_size"] % 2 == 0:
         raise ValueError("it needs a multiple of 8 mel bands, and a convolution of odd size")
     return ParakeetConfig(
@@ -75,32 +66,12 @@ def _read_config(checkpoint: Checkpoint, settings: dict[str, Any]) -> ParakeetCo
         biased=encoder.get("attention_bias", True),
         vocabulary_size=settings["vocab_size"],
         blank=settings["blank_token_id" if is_transducer else "pad_token_id"],
-        languages=[code for code in map(language_code, checkpoint.card_languages()) if code],
-        durations=settings["durations"] if is_transducer else [],
+        languages=checkpoint.card_languages(),
+        durations=settings["durations"] if settings["model_type"] == "parakeet_tdt" else [],
         predictor_width=settings["decoder_hidden_size"] if is_transducer else 0,
         predictor_layers=settings["num_decoder_layers"] if is_transducer else 0,
         most_symbols=settings.get("max_symbols_per_step", 10),
     )
-
-
-def _read_tokens(checkpoint: Checkpoint, config: ParakeetConfig) -> list[bytes]:
-    """A control token such as <unk> has no text."""
-    if not (tokenizer := checkpoint.settings("tokenizer.json")):
-        raise KeyError("tokenizer.json")
-    vocabulary = tokenizer["model"]["vocab"]
-    names = (
-        {i: name for name, i in vocabulary.items()}
-        if isinstance(vocabulary, dict)
-        else dict(enumerate(n for n, _ in vocabulary))
-    )
-    names |= {token["id"]: token["content"] for token in tokenizer.get("added_tokens", ())}
-
-    def spell(name: str) -> bytes:
-        if byte := re.fullmatch(r"<0x([0-9A-F]{2})>", name):
-            return bytes.fromhex(byte[1])
-        return b"" if re.fullmatch(r"<.+>", name) else name.replace("\N{LOWER ONE EIGHTH BLOCK}", " ").encode()
-
-    return [spell(names.get(index, "")) for index in range(config.vocabulary_size)]
 
 
 def _position_keys(config: ParakeetConfig, projection: Array) -> Array:
@@ -111,13 +82,13 @@ def _position_keys(config: ParakeetConfig, projection: Array) -> Array:
     return keys.reshape(len(keys), config.heads, -1).swapaxes(0, 1)
 
 
-class _Converter:
+class _Converter(ConformerConverter):
     def __init__(self, config: ParakeetConfig, source: Mapping[str, LazyTensor]) -> None:
-        self._config, self._source, self._take = config, source, partial(take_from, source)
-        self.out: dict[str, LazyTensor] = {}
+        super().__init__(source)
+        self._config = config
 
     def stem(self, scale: float) -> None:
-        config, take, out, layers = self._config, self._take, self.out, "encoder.subsampling.layers"
+        config, take, out, layers = self._config, self.take, self.out, "encoder.subsampling.layers"
         channels, bands = config.stem_channels, config.mel_bands // 8
         first = take(f"{layers}.0.weight", channels, 1, 3, 3), take(f"{layers}.0.bias", channels)
         out["stem.0.weight"] = computed((channels, PATCH), lambda w, b: np.c_[w.reshape(channels, -1), b], *first)
@@ -127,35 +98,30 @@ class _Converter:
                 take(f"{layers}.{theirs}.bias", channels),
             )
             out[f"stem.{ours}.depthwise"] = computed((3, 3, channels), lambda k: k.transpose(1, 2, 3, 0), kernel)
-            weight, bias = self._linear(f"stem.{ours}.pointwise", f"{layers}.{theirs + 1}", channels, channels, 1, 1)
+            weight, bias = self.linear(f"stem.{ours}.pointwise", f"{layers}.{theirs + 1}", channels, channels, 1, 1)
             out[f"stem.{ours}.pointwise.bias"] = computed(bias.shape, lambda w, s, b: w @ s + b, weight, shift, bias)
-        weight, _ = self._linear(
+        weight, _ = self.linear(
             "encoder.enter", "encoder.subsampling.linear", config.width, channels * bands, scale=scale
         )
         by_band = computed(weight.shape, lambda w: w.reshape(-1, channels, bands).swapaxes(1, 2), weight)
         out["encoder.enter.weight"] = narrow(by_band)
 
     def block(self, name: str, theirs: str) -> None:
-        width, hidden = self._config.width, self._config.hidden
-        for number, norm in enumerate(NORMS):
-            for part in ("weight", "bias"):
-                self.out[f"{name}.norm.{number}.{part}"] = self._take(f"{theirs}.norm_{norm}.{part}", width).astype(
-                    DType.F32
-                )
-        for ours, number in (("first", 1), ("second", 2)):
-            self._linear(f"{name}.{ours}.up", f"{theirs}.feed_forward{number}.linear1", hidden, width)
-            self._linear(f"{name}.{ours}.down", f"{theirs}.feed_forward{number}.linear2", width, hidden, scale=0.5)
+        config, convolution = self._config, f"{theirs}.conv"
+        self.norms_and_feed_forwards(name, theirs, config.width, config.hidden)
         self._attention(f"{name}.attention", f"{theirs}.self_attn")
-        self._convolution(f"{name}.convolution", f"{theirs}.conv")
+        self.convolution(
+            f"{name}.convolution", convolution, "pointwise_conv", config.width, config.width, config.kernel_size
+        )
 
     def decoder(self) -> None:
-        config, take, width = self._config, self._take, self._config.predictor_width
-        if not config.durations:
-            self._linear("head", "ctc_head", config.vocabulary_size, config.width, 1)
+        config, take, width = self._config, self.take, self._config.predictor_width
+        if not config.predictor_layers:
+            self.linear("head", "ctc_head", config.vocabulary_size, config.width, 1)
             return
-        self._linear("encoder.leave", "encoder_projector", width, config.width)
-        self._linear("predictor.project", "decoder.decoder_projector", width, width)
-        self._linear("joint", "joint.head", config.vocabulary_size + len(config.durations), width)
+        self.linear("encoder.leave", "encoder_projector", width, config.width)
+        self.linear("predictor.project", "decoder.decoder_projector", width, width)
+        self.linear("joint", "joint.head", config.vocabulary_size + len(config.durations), width)
         self.out["predictor.tokens"] = narrow(take("decoder.embedding.weight", config.vocabulary_size, width))
         for n in range(config.predictor_layers):
             biases = (take(f"decoder.lstm.bias_{part}_l{n}", 4 * width) for part in ("ih", "hh"))
@@ -164,9 +130,9 @@ class _Converter:
                 self.out[f"predictor.{n}.{ours}"] = narrow(take(f"decoder.lstm.weight_{part}_l{n}", 4 * width, width))
 
     def _attention(self, name: str, theirs: str) -> None:
-        config, take, out, width = self._config, self._take, self.out, self._config.width
+        config, take, out, width = self._config, self.take, self.out, self._config.width
         content, position = (take(f"{theirs}.bias_{part}", config.heads, config.head_size) for part in "uv")
-        query, *others = (self._bias(f"{theirs}.{part}_proj", width) for part in "qkv")
+        query, *others = (self.bias(f"{theirs}.{part}_proj", width) for part in "qkv")
         asking, *weights = (take(f"{theirs}.{part}_proj.weight", width, width) for part in "qkv")
         scale = config.head_size**-0.5
         asking = computed(asking.shape, lambda w: w * scale, asking)
@@ -178,36 +144,4 @@ class _Converter:
         out[f"{name}.positions"] = narrow(
             computed(table, partial(_position_keys, config), take(projection, width, width))
         )
-        self._linear(f"{name}.out", f"{theirs}.o_proj", width, width)
-
-    def _convolution(self, name: str, theirs: str) -> None:
-        take, out, width, size = self._take, self.out, self._config.width, self._config.kernel_size
-        both = take(f"{theirs}.pointwise_conv1.weight", 2 * width, width, 1)
-        for half, part in enumerate(("value", "gate")):
-            pick = partial(np.take, indices=range(half * width, (half + 1) * width), axis=0)
-            out[f"{name}.{part}.weight"] = narrow(computed((width, width), pick, both))
-            out[f"{name}.{part}.bias"] = computed((width,), pick, self._bias(f"{theirs}.pointwise_conv1", 2 * width))
-        gain, shift, mean, variance = (
-            take(f"{theirs}.norm.{part}", width) for part in ("weight", "bias", "running_mean", "running_var")
-        )
-        gain = computed((width,), lambda g, v: g / np.sqrt(v + BATCH_NORM_EPSILON), gain, variance)
-        kernel, bias = (
-            take(f"{theirs}.depthwise_conv.weight", width, 1, size),
-            self._bias(f"{theirs}.depthwise_conv", width),
-        )
-        out[f"{name}.depthwise"] = computed((size, width), lambda k, g: k[:, 0].T * g, kernel, gain)
-        out[f"{name}.shift"] = computed((width,), lambda b, m, g, s: (b - m) * g + s, bias, mean, gain, shift)
-        self._linear(f"{name}.out", f"{theirs}.pointwise_conv2", width, width, 1)
-
-    def _linear(self, name: str, theirs: str, *shape: int, scale: float = 1) -> tuple[LazyTensor, LazyTensor]:
-        """Stores the weight and the bias, and returns both in float32."""
-        weight = computed(shape[:2], lambda w: w * scale, self._take(f"{theirs}.weight", *shape))
-        bias = computed(shape[:1], lambda b: b * scale, self._bias(theirs, shape[0]))
-        self.out[f"{name}.weight"] = narrow(weight)
-        self.out[f"{name}.bias"] = bias
-        return weight, bias
-
-    def _bias(self, theirs: str, size: int) -> LazyTensor:
-        if f"{theirs}.bias" not in self._source:
-            return LazyTensor.of(np.zeros(size, np.float32))
-        return self._take(f"{theirs}.bias", size).astype(DType.F32)
+        self.linear(f"{name}.out", f"{theirs}.o_proj", width, width)

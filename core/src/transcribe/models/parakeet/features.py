@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from transcribe.models.family import Features, Samples
-from transcribe.models.mel import MelSpectrogram
+from transcribe.models.mel import MelSpectrogram, slaney_filters
 
 FFT_SIZE, WINDOW, HOP = 512, 400, 160
 PRE_EMPHASIS = 0.97
@@ -14,7 +14,8 @@ LEAST_FRAMES = 16  # which make two of the encoder's, the fewest that its convol
 
 class NormalisedLogMel:
     def __init__(self, bands: int) -> None:
-        self._spectrogram = MelSpectrogram(bands, np.pad(np.hanning(WINDOW), (FFT_SIZE - WINDOW) // 2), HOP)
+        window = np.pad(np.hanning(WINDOW), (FFT_SIZE - WINDOW) // 2)
+        self._spectrogram = MelSpectrogram(slaney_filters(bands, FFT_SIZE), window, HOP)
 
     def __call__(self, samples: Samples) -> Features:
         """(frames, bands)"""

@@ -6,7 +6,17 @@ from typing import Self
 
 from transcribe.backends.policy import GraphPolicy
 from transcribe.ggml import Tensor
-from transcribe.models.layers import Depthwise, FeedForward, LayerNorm, Linear, attend, lstm_step, split_heads
+from transcribe.models.layers import (
+    ConvolutionModule,
+    Depthwise,
+    FeedForward,
+    LayerNorm,
+    Linear,
+    Padding,
+    attend,
+    lstm_step,
+    split_heads,
+)
 from transcribe.models.parakeet.config import MOST_FRAMES, PATCH, ParakeetConfig
 from transcribe.models.weights import Weights
 
@@ -47,35 +57,15 @@ class RelativeAttention:
             weights.policy,
         )
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, padding: Padding | None) -> Tensor:
         (frames, width), size, projected = x.shape, self.positions.shape[-1], self.project(x)
         queries, pairs = projected[:, :width], split_heads(projected[:, width:], size)
         nearby = self.positions.reshape(width // size, -1, size)[:, MOST_FRAMES - frames : MOST_FRAMES + frames - 1]
         bias = split_heads(queries + self.shift, size).linear(nearby).skew()
+        if padding:
+            bias = bias + padding.scores
         pairs = pairs.astype(self.policy.key_type)
         return self.out(attend(split_heads(queries, size), pairs, None, self.policy, bias))
-
-
-@dataclass(frozen=True)
-class ConvolutionModule:
-    value: Linear
-    gate: Linear
-    depthwise: Depthwise  # with the batch norm folded in
-    shift: Tensor
-    out: Linear
-
-    @classmethod
-    def load(cls, weights: Weights, name: str, config: ParakeetConfig) -> Self:
-        width, size = config.width, config.kernel_size
-        value, gate, out = (
-            Linear.pointwise(weights, f"{name}.{part}", width, width) for part in ("value", "gate", "out")
-        )
-        depthwise = Depthwise.load(weights, f"{name}.depthwise", (size, width), 1, (0, size // 2))
-        return cls(value, gate, depthwise, weights.plain(f"{name}.shift", (width,), "add"), out)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        gated = self.value(x) * self.gate(x).sigmoid()
-        return self.out((self.depthwise(gated) + self.shift).silu())
 
 
 @dataclass(frozen=True)
@@ -93,14 +83,16 @@ class ConformerBlock:
             for part in ("first", "second")
         )
         attention = RelativeAttention.load(weights, f"{name}.attention", config)
-        convolution = ConvolutionModule.load(weights, f"{name}.convolution", config)
+        convolution = ConvolutionModule.load(
+            weights, f"{name}.convolution", config.width, config.width, config.kernel_size
+        )
         norms = [LayerNorm.load(weights, f"{name}.norm.{n}", config.width) for n in range(5)]
         return cls(first, attention, convolution, second, norms)
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, padding: Padding | None) -> Tensor:
         x = x + self.first(self.norms[0](x))
-        x = x + self.attention(self.norms[1](x))
-        x = x + self.convolution(self.norms[2](x))
+        x = x + self.attention(self.norms[1](x), padding)
+        x = x + self.convolution(self.norms[2](x), padding)
         return self.norms[4](x + self.second(self.norms[3](x)))
 
 
@@ -109,14 +101,16 @@ class Conformer:
         self.enter = Linear.load(weights, "encoder.enter", config.stem_channels * config.mel_bands // 8, config.width)
         self.blocks = [ConformerBlock.load(weights, f"encoder.{n}", config) for n in range(config.layers)]
         self.leave = (
-            Linear.load(weights, "encoder.leave", config.width, config.predictor_width) if config.durations else None
+            Linear.load(weights, "encoder.leave", config.width, config.predictor_width)
+            if config.predictor_layers
+            else None
         )
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, padding: Padding | None) -> Tensor:
         """From the stem's output to a row for each frame, in the width that the decoder takes."""
         x = self.enter(x)
         for block in self.blocks:
-            x = block(x)
+            x = block(x, padding)
         return self.leave(x) if self.leave else x
 
 

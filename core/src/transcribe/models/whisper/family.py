@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from transcribe.backends.stages import Runtime
 from transcribe.errors import OptionError
 from transcribe.ggml import DType, Tensor, graph_input
-from transcribe.models.family import Encoding, Features, Samples, check_language
+from transcribe.models.family import Abilities, Encoding, Family, Features, Samples
 from transcribe.models.model_file import ModelFile
 from transcribe.models.weights import Weights
+from transcribe.models.whisper import STAGES
 from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
 from transcribe.models.whisper.decoder import WhisperDecoder
 from transcribe.models.whisper.features import HOP, LogMel
@@ -22,12 +23,22 @@ from transcribe.models.whisper.tokenizer import Tokenizer
 from transcribe.options import Options
 
 
-class Whisper:
+class Whisper(Family):
+    decoder: WhisperDecoder
+
     def __init__(self, file: ModelFile, runtime: Runtime) -> None:
         self.config = config = WhisperConfig(**file.config)
         self.window_seconds = config.encoder_positions * SECONDS_PER_POSITION
+        self.abilities = Abilities(
+            languages=config.languages or ["en"],
+            translation=bool(config.languages) and (config.tuned_to_translate or not config.is_turbo),
+            prompts=True,
+            beams=True,
+            sampling=True,
+            alignment_heads=True,
+        )
         self._log_mel = LogMel(config.mel_bands, 2 * config.encoder_positions)
-        self._encoder_stage, decoder_stage = runtime.stage("encoder"), runtime.stage("decoder")
+        self._encoder_stage, decoder_stage = map(runtime.stage, STAGES)
         self._pair_type = self._encoder_stage.policy.cross_cache_type
         pools = self._encoder_stage.policy.pool_padding
         self._pools = is_measured(file) if pools is None else pools
@@ -40,15 +51,14 @@ class Whisper:
         self.decoder = WhisperDecoder(text_decoder, config, self.vocabulary, decoder_stage)
 
     def check(self, options: Options) -> None:
-        languages = self.config.languages
-        if not languages and (options.language not in (None, "en") or options.task == "translate"):
+        if not self.config.languages and (options.language not in (None, "en") or options.task == "translate"):
             raise OptionError('this model knows only English. Use one without ".en" for other languages.')
-        if options.task == "translate" and self.config.is_turbo and not self.config.tuned_to_translate:
+        if options.task == "translate" and not self.abilities.translation:
             raise OptionError(
                 "large-v3-turbo was not trained to translate, and would write the language that is spoken.\n"
                 "Use whisper-large-v3, or whisper-small, which is faster."
             )
-        check_language(options.language, languages)
+        super().check(options)
         prompt_tokens(options, self.config, self.vocabulary)
         choose_heads(options.alignment_heads, self.config)
 

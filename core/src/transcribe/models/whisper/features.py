@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transcribe.models.family import Samples
-from transcribe.models.mel import MelSpectrogram
+from transcribe.models.mel import MelSpectrogram, slaney_filters
 
 FFT_SIZE, HOP = 400, 160
 FLOOR = 1e-10
@@ -14,7 +14,7 @@ RANGE = 8  # powers of ten below the loudest value
 class LogMel:
     def __init__(self, bands: int, frames: int) -> None:
         self.shape = (frames, bands)
-        self._spectrogram = MelSpectrogram(bands, np.hanning(FFT_SIZE + 1)[:-1], HOP)
+        self._spectrogram = MelSpectrogram(slaney_filters(bands, FFT_SIZE), np.hanning(FFT_SIZE + 1)[:-1], HOP)
 
     def __call__(self, samples: Samples, frames: int | None = None) -> NDArray[np.float32]:
         """The whole window, or its first `frames`."""
