@@ -11,10 +11,14 @@ namespace {
 
 const ggml_tensor * root_of(const ggml_tensor * tensor) { return tensor->view_src ? tensor->view_src : tensor; }
 
-void write_and_stamp(ggml_backend_buffer_t, ggml_tensor * tensor, const void * from, size_t offset, size_t size) {
-    static std::atomic<uintptr_t> writes{0};
+constexpr size_t kMaxDescriptions = 2048;
+std::atomic<uintptr_t> weight_writes{0};
+
+void write_and_stamp(ggml_backend_buffer_t buffer, ggml_tensor * tensor, const void * from, size_t offset,
+                     size_t size) {
     std::memcpy(static_cast<char *>(tensor->data) + offset, from, size);
-    const_cast<ggml_tensor *>(root_of(tensor))->extra = reinterpret_cast<void *>(++writes);
+    if (buffer->usage != GGML_BACKEND_BUFFER_USAGE_WEIGHTS) return;
+    const_cast<ggml_tensor *>(root_of(tensor))->extra = reinterpret_cast<void *>(++weight_writes);
 }
 
 ggml_backend_buffer_type_t buffer_type(ggml_backend_dev_t) {
@@ -34,9 +38,7 @@ ggml_backend_buffer_type_t buffer_type(ggml_backend_dev_t) {
 // Changes each time that a weight is written. Zero for anything but a weight in our own buffers.
 uintptr_t weight_version(const ggml_tensor * tensor) {
     const ggml_backend_buffer_t buffer = tensor->buffer;
-    const bool is_ours = buffer && buffer->buft == buffer_type(nullptr);
-    return is_ours && buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS ? reinterpret_cast<uintptr_t>(tensor->extra)
-                                                                         : 0;
+    return buffer && buffer->buft == buffer_type(nullptr) ? reinterpret_cast<uintptr_t>(tensor->extra) : 0;
 }
 
 // Nodes go to Python as JSON, which bridge/nodes.py reads. The text is also the key of what Python keeps for them.
@@ -103,6 +105,7 @@ struct Bridge {
     py::object session;
     std::string name;
     int type;
+    std::map<std::pair<uint64_t, uintptr_t>, py::str> descriptions{};  // by split, until a weight is written
     ggml_backend_reg registry{};
     ggml_backend_device device{};
     ggml_backend backend{};
@@ -119,9 +122,12 @@ bool supports_op(ggml_backend_dev_t device, const ggml_tensor * node) {
 }
 
 ggml_status compute(ggml_backend_t backend, ggml_cgraph * graph) {
-    const std::string text = describe(graph);
     py::gil_scoped_acquire gil;
-    bridge_of(backend->device).session.attr("run")(text);
+    Bridge & bridge = bridge_of(backend->device);
+    if (!graph->uid || bridge.descriptions.size() > kMaxDescriptions) bridge.descriptions.clear();  // 0 is for any
+    const std::pair key{graph->uid, weight_writes.load()};
+    if (!bridge.descriptions.count(key)) bridge.descriptions.emplace(key, describe(graph));
+    bridge.session.attr("run")(bridge.descriptions.at(key));
     return GGML_STATUS_SUCCESS;
 }
 

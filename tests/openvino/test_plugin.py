@@ -99,3 +99,24 @@ def test_one_saved_graph_gives_the_cpus_words_with_no_telemetry(with_openvino, t
 def test_a_conformers_encoder_is_two_graphs(with_openvino, conformers, kind):
     error, declined, graphs = with_openvino.compare_encoders(conformers[kind][0], "openvino:cpu", [2, 7, 12.3, 30])
     assert (error < 5e-3, declined, graphs) == (True, {}, 3 if kind == "tdt" else 2)
+
+
+SELF_CONDITIONING = """
+import numpy as np, transcribe
+from transcribe.ggml import DType, Graph, Store, Teardown, graph_input
+devices, random = {device.name: device for device in transcribe.devices()}, np.random.default_rng(0)
+with Teardown() as teardown:
+    backends, store = [teardown.own(devices[name].start(2), name) for name in ("openvino:cpu", "cpu")], Store(teardown)
+    up, down, row = weights = [store.new(shape, DType.F32) for shape in ((4096, 1024), (1024, 4096), (1024,))]
+    store.allocate_weights(backends[0])
+    for weight in weights:
+        weight.write(random.random(weight.shape))
+    def build():
+        x = graph_input("x", (375, 1024)).normalize(1e-5) * row + row
+        return [(x + (x.linear(up).softmax().linear(down) + row)).normalize(1e-5)]
+    print(Graph(build, backends, teardown).run({"x": random.random((375, 1024))})[0].numpy().std().round(2))"""
+
+
+@pytest.mark.packaging
+def test_a_large_softmax_between_two_layers_compiles(with_openvino):
+    assert with_openvino.run("python", "-c", SELF_CONDITIONING).stdout == "1.0\n"

@@ -15,6 +15,8 @@ from transcribe.models.frame_segments import Emission, FrameModel, read_hypothes
 from transcribe.models.layers import Linear
 from transcribe.models.weights import Weights
 
+TOKEN_SECONDS = 0.4  # CTC marks only where a token starts, so it lasts this long, or until the next
+
 
 @dataclass
 class Slot:
@@ -82,7 +84,8 @@ class CtcDecoder(FrameDecoder):
             for token, run in groupby(own, lambda label: label[0]):
                 probabilities = [probability for _, probability in run]
                 if token != self._model.blank:
-                    slot.emitted.append(Emission(token, slot.at, len(probabilities), max(probabilities)))
+                    length = max(len(probabilities), round(TOKEN_SECONDS / self._model.frame_seconds))
+                    slot.emitted.append(Emission(token, slot.at, length, max(probabilities)))
                 slot.at += len(probabilities)
 
     def _build(self, rows: int) -> list[Tensor]:

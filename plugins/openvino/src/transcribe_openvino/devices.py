@@ -63,8 +63,12 @@ class OpenVinoDevice(PythonDevice):
 
     def start(self, threads: int) -> None:
         if self._target == "CPU":
-            self._settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-            self._settings["ENABLE_CPU_PINNING"] = False
+            self._settings = {
+                "INFERENCE_NUM_THREADS": threads,
+                "INFERENCE_PRECISION_HINT": "f32",
+                "ENABLE_CPU_PINNING": False,
+                "SNIPPETS_MODE": "DISABLE",  # in 2026.5, they crash on the softmax between two of Granite's layers
+            }
         else:  # a driver refuses a graph that another version saved, which is then compiled again
             self.cache_key = repr((_openvino().__version__, self.description))
 

@@ -27,7 +27,7 @@ from transcribe.models.granite.features import LogMelWithDeltas
 from transcribe.models.granite.network import Encoder
 
 INPUT_SECONDS = STACKED * HOP / SAMPLE_RATE
-LAG_SECONDS = 0.0
+LAG_SECONDS = 0.04  # the median by which a word's first token comes after its start
 
 
 class Granite(Family):
