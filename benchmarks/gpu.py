@@ -34,7 +34,7 @@ from transcribe.models.cache import open_model
 from transcribe.models.family import Request, decode_alone
 from transcribe.models.model_file import ModelFile
 from transcribe.models.whisper.family import Whisper
-from transcribe.pipeline.worker import Worker
+from transcribe.pipeline.worker import Workers
 
 HERE = Path(__file__).resolve().parent
 REQUEST = Request(transcribe.Options(language="en"), 30)
@@ -91,7 +91,7 @@ def hear(family: Whisper, window: np.ndarray) -> tuple[np.ndarray, tuple[int, ..
 
 
 def time_windows(family: Whisper, runtime: Runtime, windows: np.ndarray, args: argparse.Namespace) -> float:
-    worker = Worker(family, runtime)
+    worker = Workers([(family, runtime)])
 
     def work() -> None:
         futures = [worker.submit(family.features(window), REQUEST) for window in windows]

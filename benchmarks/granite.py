@@ -39,7 +39,7 @@ def main() -> None:
     for weights in ("float32", "auto"):
         with transcribe.load("granite-turbo", weights=weights) as model:
             family = model._engine.family
-            error = relative_error(family.encode(family.features(clips[0].samples))[0], expected)
+            error = relative_error(family.encode(family.features(clips[0].samples))[0].numpy(), expected)
             name = f"transcribe, {weights} (encoder within {error:.0e})"
             report(name, clips, lambda clip, model=model: model.transcribe(clip.samples).text)
 

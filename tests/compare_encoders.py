@@ -16,7 +16,9 @@ samples = np.concatenate([block.channels[0] for block in Recording(recording, tr
 def frames(**settings):
     with transcribe.load(model, **settings) as loaded:
         family = loaded._engine.family
-        return [family.encode(family.features(samples[: int(16000 * float(seconds))]))[0] for seconds in lengths]
+        return [
+            family.encode(family.features(samples[: int(16000 * float(seconds))]))[0].numpy() for seconds in lengths
+        ]
 
 
 pairs = zip(frames(device=device), frames(device="cpu", weights="float32"), strict=True)

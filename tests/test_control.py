@@ -19,7 +19,7 @@ LONG = np.tile(samples_of(STORY), 40)
 def is_idle(model):
     """Once a short recording has been through, nothing else is left."""
     model.transcribe(SAMPLE)
-    return not model._engine.worker._decoding and not model._engine.worker._waiting
+    return not any(worker._decoding or worker._waiting for worker in model._engine.workers._each)
 
 
 @pytest.mark.parametrize("container", [list, iter])

@@ -44,7 +44,7 @@ def test_segments_arrive_before_the_recording_has_been_read(tiny):
         assert "chickens" in next(transcription).text
         assert 0 < reached[-1] < 0.2
     assert error_rate(SAMPLE_TEXT, tiny.transcribe(SAMPLE).text) == 0
-    assert not tiny._engine.worker._decoding
+    assert not tiny._engine.family.decoder._slots
 
 
 def test_many_recordings_share_batches_and_fail_alone(tiny, monkeypatch):

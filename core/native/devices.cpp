@@ -41,14 +41,19 @@ std::vector<Device> list_devices(const std::string & path) {
     return devices;
 }
 
-std::shared_ptr<Backend> start(const Device & device, int threads) {
+void set_threads(Backend & backend, int threads) {
     require(threads >= 1 && threads <= GGML_MAX_N_THREADS, "the number of threads must be from 1 to 512");
+    ggml_backend_dev_t device = ggml_backend_get_device(alive(backend.raw));
+    if (auto set = find_extension<ggml_backend_set_n_threads_t>(device, "ggml_backend_set_n_threads")) {
+        set(backend.raw, threads);
+    }
+}
+
+std::shared_ptr<Backend> start(const Device & device, int threads) {
     auto backend = std::make_shared<Backend>();
     backend->raw = ggml_backend_dev_init(device.raw, nullptr);
     if (!backend->raw) throw std::runtime_error("its backend did not start. " + take_log());
-    if (auto set = find_extension<ggml_backend_set_n_threads_t>(device.raw, "ggml_backend_set_n_threads")) {
-        set(backend->raw, threads);
-    }
+    set_threads(*backend, threads);
     if (auto set = find_extension<ggml_backend_set_abort_callback_t>(device.raw, "ggml_backend_set_abort_callback")) {
         set(backend->raw, [](void * self) { return static_cast<Backend *>(self)->interrupted.load(); }, backend.get());
     }
@@ -66,6 +71,7 @@ size_t free_memory(const Backend & backend) {
 void bind_devices(py::module_ & module) {
     py::class_<Backend, std::shared_ptr<Backend>>(module, "Backend")
         .def("interrupt", [](Backend & self) { self.interrupted = true; })
+        .def("set_threads", &set_threads, CheckedWithoutGil())
         .def("free_memory", &free_memory, CheckedWithoutGil())
         .def("free", &Backend::free, CheckedWithoutGil());
     py::class_<Device>(module, "Device")

@@ -34,7 +34,7 @@ def test_features_encoder_and_tokens_match(conformers, open_runtime, length, pol
     family = Granite(ModelFile(path), open_runtime("float32", **policy))
     features, encoded, tokens = reference(model, samples)
     np.testing.assert_allclose(family.features(samples), features, atol=2e-3)
-    assert relative_error(family.encode(family.features(samples))[0], encoded) < 3e-3
+    assert relative_error(family.encode(family.features(samples))[0].numpy(), encoded) < 3e-3
     assert len(tokens) > 1
     if length < 30 * RATE:  # over a long window, a random model comes near a tie
         assert list(decode(family, samples, Options()).tokens) == tokens
@@ -43,7 +43,7 @@ def test_features_encoder_and_tokens_match(conformers, open_runtime, length, pol
 def test_int8_stays_near_transformers(conformers, open_runtime):
     (path, _, model), samples = conformers["granite"], samples_of(SAMPLE)
     family = Granite(ModelFile(path), open_runtime())
-    assert relative_error(family.encode(family.features(samples))[0], reference(model, samples)[1]) < 0.06
+    assert relative_error(family.encode(family.features(samples))[0].numpy(), reference(model, samples)[1]) < 0.06
 
 
 @pytest.mark.parametrize("kind", ["tdt", "granite"])
@@ -52,11 +52,11 @@ def test_on_a_device_that_compiles_windows_have_two_lengths_and_the_same_frames(
 ):
     file, clips = ModelFile(conformers[kind][0]), [samples_of(STORY)[:n] for n in (1, 30001, 160000, 170777, 480000)]
     plain = load_family(file, open_runtime("float32"))
-    expected = [plain.encode(plain.features(clip))[0] for clip in clips]
+    expected = [plain.encode(plain.features(clip))[0].numpy() for clip in clips]
     monkeypatch.setattr(BackendPlan, "compiles", True)
     padded = load_family(file, runtime := open_runtime("float32", graph_bytes=1 << 30))
     for clip, frames in zip(clips, expected, strict=True):
-        assert relative_error(padded.encode(padded.features(clip))[0], frames) < 1e-3
+        assert relative_error(padded.encode(padded.features(clip))[0].numpy(), frames) < 1e-3
     assert len(runtime.stages["encoder"].graphs.graphs()) == 2 + (kind == "tdt")  # Parakeet's stem has one
 
 

@@ -18,6 +18,7 @@ from speech_data import GERMAN, ROOT, SAMPLE, STORY, samples_of
 from transcribe import ModelError, OptionError, Options
 from transcribe.ggml import OPS, DType
 from transcribe.models.family import Request, decode_alone
+from transcribe.models.frame_decoder import Frames, zero_table
 from transcribe.models.frame_segments import Emission, FrameModel, read_hypothesis
 from transcribe.models.model_file import ModelFile
 from transcribe.models.parakeet.family import Parakeet
@@ -53,7 +54,7 @@ def test_features_encoder_and_tokens_match(conformers, open_runtime, kind, lengt
     family = Parakeet(ModelFile(path), open_runtime("float32", **policy))
     features, encoded, tokens = reference(model, samples)
     np.testing.assert_allclose(family.log_mel(samples), features, atol=5e-3)
-    assert relative_error(family.encode(family.features(samples))[0], encoded) < 3e-3
+    assert relative_error(family.encode(family.features(samples))[0].numpy(), encoded) < 3e-3
     assert len(tokens) > 2
     if length < 30 * RATE:  # over a long window, a random model comes near a tie
         assert list(decode(family, samples, Options()).tokens) == tokens
@@ -63,7 +64,7 @@ def test_features_encoder_and_tokens_match(conformers, open_runtime, kind, lengt
 def test_int8_stays_near_transformers(conformers, open_runtime, kind):
     (path, _, model), samples = conformers[kind], samples_of(SAMPLE)
     family = Parakeet(ModelFile(path), open_runtime())
-    assert relative_error(family.encode(family.features(samples))[0], reference(model, samples)[1]) < 0.06
+    assert relative_error(family.encode(family.features(samples))[0].numpy(), reference(model, samples)[1]) < 0.06
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -91,11 +92,13 @@ def test_a_given_language_keeps_to_its_alphabet(conformers, kind, language, lett
 
 
 def test_a_token_of_another_alphabet_is_replaced_and_not_dropped(conformers, open_runtime):
-    family = Parakeet(ModelFile(conformers["tdt"][0]), open_runtime())
-    frames, emitted = family.encode(family.features(samples_of(SAMPLE)))[0], {None: [], "en": []}
+    family = Parakeet(ModelFile(conformers["tdt"][0]), runtime := open_runtime())
+    row = zero_table(runtime.stages["decoder"], 1, 64)
+    frames, emitted = family.encode(family.features(samples_of(SAMPLE)))[0].numpy(), {None: [], "en": []}
     for language, tokens in emitted.items():
         for frame in frames:
-            encoding = [frame[None]]
+            row.write(frame[None])
+            encoding = [Frames(row, 1)]
             tokens.append(decode_alone(family.decoder, encoding, Request(Options(language=language), 0.08)).tokens[:1])
     assert emitted[None] != emitted["en"]
     assert [*map(len, emitted[None])] == [*map(len, emitted["en"])]
@@ -150,7 +153,7 @@ def test_sentences_and_word_times_come_from_the_frames():
         def decode(self, tokens):
             return "".join(pieces[token] for token in tokens).encode()
 
-    model = FrameModel(Vocabulary(), 10, 9, [], 0.08, 0.03)
+    model = FrameModel(Vocabulary(), 10, 9, [], 64, 375, 0.08, 0.03)
     emitted = [Emission(token, frame, 2, 0.9) for token, frame in enumerate([0, 2, 3, 5, 8, 20, 21, 22, 60])]
     segments = read_hypothesis(emitted, Request(Options(), 4.9), model).segments
     assert [segment.text for segment in segments] == ["Mr. Koch came.", "Then", "went"]

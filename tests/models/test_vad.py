@@ -5,7 +5,7 @@ from torch.nn import functional
 
 from speech_data import SAMPLE, samples_of, silence
 from transcribe.files import compiled_files
-from transcribe.models.vad import CHUNK, MANY_CHUNKS, VadState, VoiceDetector
+from transcribe.models.vad import CHUNK, MANY_CHUNKS, VoiceDetector, no_memory
 
 
 def one_chunk_at_a_time(samples):
@@ -25,7 +25,10 @@ def one_chunk_at_a_time(samples):
 
 def test_batches_give_what_single_chunks_give(open_runtime):
     samples, cut = np.concatenate([silence(1), samples_of(SAMPLE)]), 3 * CHUNK * MANY_CHUNKS
-    detector, state = VoiceDetector(open_runtime().stage("vad", is_helper=True)), VadState()
-    probabilities = np.concatenate([detector(samples[:cut], state), detector(samples[cut:], state)])
+    detector, memory = VoiceDetector(open_runtime().stage("vad", is_helper=True)), no_memory()
+    gates = [detector.gates(samples[:cut], samples[:0]), detector.gates(samples[cut:], samples[:cut])]
+    probabilities = np.concatenate([detector.probabilities(part, memory) for part in gates])[
+        : -(-samples.size // CHUNK)
+    ]
     np.testing.assert_allclose(probabilities, list(one_chunk_at_a_time(samples)), atol=1e-3)
     assert probabilities[:30].max() < 0.1 < 0.9 < np.median(probabilities[45:])

@@ -13,20 +13,14 @@ from transcribe.models.family import Confidence, Hypothesis
 from transcribe.models.vad import CHUNK
 from transcribe.pipeline.account import account
 from transcribe.pipeline.evidence import spoken
-from transcribe.pipeline.speech import Chunk
 from transcribe.pipeline.spoken_language import by_language, phrases_of
 from transcribe.pipeline.timing import without_overlaps
 from transcribe.pipeline.windows import Window
 
 
 def window_of(probabilities, levels=None, is_sound=False):
-    levels = levels or [0.5] * len(probabilities)
-    return Window.of(
-        [
-            Chunk(np.full(CHUNK, level, np.float32), at * CHUNK, odds, odds >= 0.5, is_sound)
-            for at, (odds, level) in enumerate(zip(probabilities, levels, strict=True))
-        ]
-    )
+    odds, samples = np.array(probabilities), np.repeat(np.float32(levels or [0.5] * len(probabilities)), CHUNK)
+    return Window(samples, CHUNK * np.arange(odds.size), odds, odds >= 0.5, (odds >= 0.5) | is_sound)
 
 
 # Six sentences of four seconds, each ending in a pause.

@@ -33,10 +33,10 @@ def spaced_out(pauses):
 
 
 def fix_detector(monkeypatch, probability):
-    def detect(_, block, state):
-        return np.full(-(-block.size // 512), probability)
+    def detect(_, gates, memory):
+        return np.full(len(gates), probability)
 
-    monkeypatch.setattr("transcribe.models.vad.VoiceDetector.__call__", detect)
+    monkeypatch.setattr("transcribe.models.vad.VoiceDetector.probabilities", detect)
 
 
 def test_no_word_is_dropped_or_doubled_at_a_cut(base):
@@ -158,8 +158,10 @@ def test_without_the_detector_steady_sound_reaches_the_model(tiny, monkeypatch):
 
 def test_results_are_the_same_for_any_run_batch_and_number_of_threads(tiny):
     samples = np.concatenate([samples_of(STORY), samples_of(GERMAN), samples_of(STORY)])
-    with transcribe.load("whisper-tiny", batch_size=1, threads=1) as plain:
-        assert tiny.transcribe(samples, word_timestamps=True) == plain.transcribe(samples, word_timestamps=True)
+    expected = tiny.transcribe(samples, word_timestamps=True)
+    for settings in ({"batch_size": 1, "threads": 1}, {"group_threads": 1}, {"encoder_batch": 2, "reuse_graphs": True}):
+        with transcribe.load("whisper-tiny", **settings) as other:
+            assert other.transcribe(samples, word_timestamps=True) == expected
 
 
 @pytest.mark.parametrize("weights", ["int5", "int4"])

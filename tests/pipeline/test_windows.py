@@ -1,6 +1,6 @@
 """Finding speech and cutting windows, with a scripted detector."""
 
-from unittest.mock import patch
+from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import given
@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 from signals import RATE, music, pink_noise
 from speech_data import SAMPLE, samples_of, silence
 from transcribe.models.vad import CHUNK
-from transcribe.pipeline.speech import AFTER, BEFORE, MIN_SPEECH, SpeechFinder, unsteady
+from transcribe.pipeline.speech import AFTER, BEFORE, MIN_SPEECH, Measured, SpeechFinder, unsteady
 from transcribe.pipeline.windows import WindowPacker
 
 TURNS = st.lists(st.tuples(st.integers(MIN_SPEECH, 1200), st.integers(1, 300)), max_size=8)  # speech, then pause
 
 
-def windows_of(turns, keep_all=False, tail=0):
+def windows_of(turns, keep_all=False, tail=0, block=320):
     """Also returns the samples, and which chunks are speech."""
     speech = np.array([flag for spoken, paused in turns for flag in [True] * spoken + [False] * paused], bool)
     samples = np.random.default_rng(0).standard_normal(speech.size * CHUNK).astype(np.float32)
     samples = (samples * np.repeat(np.where(speech, 0.2, 0.001), CHUNK).astype(np.float32))[: samples.size - tail]
-    blocks = range(0, speech.size, 320)
-    verdicts = (speech[at : at + 320] * 0.9 for at in blocks)
-    finder, packer, windows = SpeechFinder(lambda *_: next(verdicts), 0, keep_all), WindowPacker(30), []
-    with patch("transcribe.pipeline.speech.unsteady", lambda block: np.zeros(-(-block.size // CHUNK), bool)):
-        for at in blocks:
-            windows += packer.push(finder.push(samples[at * CHUNK : (at + 320) * CHUNK]))
+    detector = SimpleNamespace(probabilities=lambda gates, _: 0.9 * gates)
+    finder, packer, windows = SpeechFinder(0, keep_all), WindowPacker(30), []
+    for at in range(0, speech.size, block):
+        verdicts = speech[at : at + block]
+        measured = Measured(samples[at * CHUNK : (at + block) * CHUNK], verdicts, np.zeros_like(verdicts))
+        windows += packer.push(finder.push(measured, detector))
     return [*windows, *packer.push(finder.finish()), *packer.flush()], samples, speech
 
 
@@ -36,9 +36,9 @@ def test_without_skipping_the_windows_are_the_recording(turns, tail):
     assert all(window.seconds <= 30 for window in windows)
 
 
-@given(TURNS)
-def test_speech_and_its_surroundings_are_kept_once_and_know_their_time(turns):
-    windows, samples, speech = windows_of(turns)
+@given(TURNS, st.sampled_from([37, 320]))
+def test_speech_and_its_surroundings_are_kept_once_and_know_their_time(turns, block):
+    windows, samples, speech = windows_of(turns, block=block)
     near = [at for at in range(speech.size) if speech[max(0, at - AFTER) : at + BEFORE + 1].any()]
     kept = [start // CHUNK for window in windows for start in window.starts]
     assert (kept, speech[near[len(kept) :]].any()) == (near[: len(kept)], False)  # a last margin needs no window
@@ -52,6 +52,14 @@ def test_speech_and_its_surroundings_are_kept_once_and_know_their_time(turns):
 def test_cuts_fall_in_pauses(turns):
     windows, _, _ = windows_of(turns)
     assert not any(window.speech[0] for window in windows[1:])
+
+
+@given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 50)), max_size=12), st.integers(1, 9))
+def test_the_size_of_the_blocks_changes_nothing(turns, block):
+    def verdicts(block):
+        return [(w.starts.tolist(), w.speech.tolist()) for w in windows_of(turns, block=block)[0]]
+
+    assert verdicts(block) == verdicts(1000)
 
 
 def test_a_click_is_not_speech():

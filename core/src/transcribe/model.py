@@ -4,7 +4,7 @@ import functools
 import os
 import pickle
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -26,7 +26,7 @@ from transcribe.pipeline.audio import Audio
 from transcribe.pipeline.job import Engine, Job
 from transcribe.pipeline.many import transcribe_many
 from transcribe.pipeline.transcription import Transcription
-from transcribe.pipeline.worker import Worker
+from transcribe.pipeline.worker import Workers
 from transcribe.results import Result
 
 if TYPE_CHECKING:
@@ -38,21 +38,26 @@ class Model:
     """Made by `load`. Any number of threads may use it at once, and they share its batches."""
 
     def __init__(
-        self, family: Family, detector: VoiceDetector, runtime: Runtime, main_stage: str, recipe: Mapping[str, Any]
+        self,
+        copies: Sequence[tuple[Family, Runtime]],
+        detector: VoiceDetector,
+        main_stage: str,
+        recipe: Mapping[str, Any],
     ) -> None:
+        family, runtime = copies[0]
         self.plans: Mapping[str, BackendPlan] = {name: stage.plan for name, stage in runtime.stages.items()}
         self.policies: Mapping[str, GraphPolicy] = {name: stage.policy for name, stage in runtime.stages.items()}
         self.plan = self.plans[main_stage]
         self.abilities = family.abilities
         self.threads = runtime.threads
         self._runtime, self._recipe = runtime, pickle.dumps(recipe)
-        self._engine = Engine(family, detector, Worker(family, runtime))
-        self._finalizer = weakref.finalize(self._engine, self._engine.worker.stop)  # it lives as long as its work
+        self._engine = Engine(family, detector, Workers(copies))
+        self._finalizer = weakref.finalize(self._engine, self._engine.workers.stop)  # it lives as long as its work
 
     @property
     def batch_size(self) -> int:
         """How many windows are decoded together."""
-        return self._engine.family.decoder.capacity
+        return self._engine.family.decoder.capacity * len(self._engine.workers)
 
     def transcribe(self, audio: Audio, **options: Unpack[OptionKeywords]) -> Result:
         """`audio` is a path, a binary file or an array. The options are the fields of `Options`."""
@@ -102,7 +107,7 @@ class Model:
 
     def _check(self, options: OptionKeywords) -> Options:
         checked = Options.from_keywords(options)
-        self._engine.worker.check()
+        self._engine.workers.check()
         self._engine.family.check(checked)
         return checked
 
@@ -133,8 +138,10 @@ def load(
         recipe = {"model": file.path.absolute(), "device": requested, "threads": threads, "weights": weights, **policy}
         recipe["placement"] = dict(placement or {})
         try:
-            family = load_family(file, runtime)
-            return Model(family, VoiceDetector(runtime.stage(VAD_STAGE, is_helper=True)), runtime, stages[0], recipe)
+            copies = [(load_family(file, runtime), runtime)]
+            for replica in (runtime.replica() for _ in range(1, runtime.groups)):
+                copies.append((load_family(file, replica), replica))
+            return Model(copies, VoiceDetector(runtime.stage(VAD_STAGE, is_helper=True)), stages[0], recipe)
         except MemoryError:
             raise DeviceError(
                 f'"{model}" does not fit in memory. Use a smaller model, int4 weights or another device.'

@@ -21,11 +21,14 @@ class GraphPolicy:
     graph_bytes: int = 96 << 20  # for the graphs that a stage keeps
     key_multiple: int = 1  # cached keys are padded to this, and a mask hides the padding
     packed_rows: bool = False  # whether the device can also look up the rows of a packed matrix
+    encoder_batch: int = 1  # whole windows that are encoded together, when as many are waiting
+    reuse_graphs: bool = False  # a new graph costs more than padding to a shape that has one
+    group_threads: int | None = None  # with twice as many threads, groups of them take windows side by side
 
 
 # What `load` has short names for.
 EXACT = {"pool_padding": False}
-LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20}
+LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20, "encoder_batch": 1, "group_threads": None}
 
 WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing", "packed_rows")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
@@ -40,9 +43,18 @@ CPU_POLICY = GraphPolicy(
     self_cache_type=DType.F16,
     cross_cache_type=DType.F16,
     batch_size=6,
+    group_threads=8,
 )
 GPU_POLICY = replace(
-    CPU_POLICY, convolution_type=None, key_type=DType.F16, batch_size=64, graph_bytes=512 << 20, key_multiple=256
+    CPU_POLICY,
+    convolution_type=None,
+    key_type=DType.F16,
+    batch_size=64,
+    graph_bytes=1 << 30,
+    key_multiple=256,
+    encoder_batch=4,
+    reuse_graphs=True,
+    group_threads=None,
 )
 
 

@@ -1,8 +1,9 @@
 """Starts the devices of a plan, and gives each stage of a model what it needs to build and run graphs."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from transcribe.backends.device import Device
 from transcribe.backends.discovery import find_devices
@@ -10,10 +11,12 @@ from transcribe.backends.placement import Placement
 from transcribe.backends.plan import BackendPlan, Planner, plugins_needed
 from transcribe.backends.plugins import Plugins
 from transcribe.backends.policy import WEIGHT_FIELDS, WEIGHT_TYPES, GraphPolicy
+from transcribe.backends.threads import MOST_IN_A_GRAPH
 from transcribe.errors import DeviceError, OptionError, unknown_choice
-from transcribe.ggml import Backend, GraphCache, Profile, Routing, Teardown
+from transcribe.ggml import Backend, GraphCache, Lanes, Profile, Routing, Teardown, Tensor
 
 MOST_BATCH = 256
+MOST_LANES = 4  # of a helper
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Stage:
     threads: int
     profile: Profile | None
     is_helper: bool
+    lanes: Lanes  # a helper's graphs, for any thread
+    loaded: dict[Hashable, Tensor]  # the weights, which a runtime shares with its replicas
 
     def padded(self, length: int, longest: int) -> int:
         """A device that compiles keeps the weights once for each shape, so it gets only two."""
@@ -60,6 +65,8 @@ class Runtime:
         self._plugins, self._weights, self._overrides, self.threads = plugins, weights, overrides, threads
         self._placement, self._profiled = placement or Placement(), profiled
         self._backends: dict[Device, Backend] = {}
+        self._loaded: dict[str, dict[Hashable, Tensor]] = {}
+        self._graph_threads = min(threads, MOST_IN_A_GRAPH)
         self.teardown = Teardown()
         self.stages: dict[str, Stage] = {}
         pinned = {rule.plugin for rule in self._placement.rules if not rule.avoids}
@@ -80,20 +87,52 @@ class Runtime:
         policy = replace(self._policy(name, plan, weights), **overrides)
         compiling = {at for at, device in enumerate(plan.scheduler_list) if device.compiles}
         profile = Profile(compiling) if self._profiled else None
-        backends = [self._backends[device] for device in plan.scheduler_list]
         routing = self._routing(name, is_helper, plan)
+        if is_helper:
+            teardown = self.teardown.scope()
+            count = min(self.threads, MOST_LANES)
+            chains = [[_started(device, 1, teardown) for device in plan.scheduler_list] for _ in range(count)]
+        else:
+            teardown = self.teardown
+            chains = [[self._backends[device] for device in plan.scheduler_list]]
+        caches = [GraphCache(backends, teardown, policy.graph_bytes, routing, profile) for backends in chains]
         self.stages[name] = Stage(
             name=name,
             plan=plan,
             policy=policy,
-            graphs=GraphCache(backends, self.teardown, policy.graph_bytes, routing, profile),
+            graphs=caches[0],
             teardown=self.teardown,
             backends=self._backends,
             threads=self.threads,
             profile=profile,
             is_helper=is_helper,
+            lanes=Lanes(caches),
+            loaded=self._loaded.setdefault(name, {}),
         )
         return self.stages[name]
+
+    @property
+    def groups(self) -> int:
+        """How many copies of the model are to work side by side, once its stages are known."""
+        stages = [stage for stage in self.stages.values() if not stage.is_helper]
+        sizes = [stage.policy.group_threads if len(stage.plan.scheduler_list) == 1 else None for stage in stages]
+        return 1 if self._profiled else max(1, min(self.threads // size if size else 1 for size in sizes))
+
+    def replica(self) -> Self:
+        """The same plans and weights, on backends of its own. It must be torn down before this one."""
+        replica = copy.copy(self)
+        replica.teardown, replica.stages, replica._backends = self.teardown.scope(), {}, {}
+        for device in self._backends:
+            replica._start(device)
+        return replica
+
+    def share_threads(self, among: int) -> None:
+        """For the thread that runs the graphs."""
+        threads = max(1, min(self.threads // among, MOST_IN_A_GRAPH))
+        if threads != self._graph_threads:
+            self._graph_threads = threads
+            for backend in self._backends.values():
+                backend.set_threads(threads)
 
     def verdicts(self) -> dict[str, str]:
         return self._planner.verdicts({name: stage.plan for name, stage in self.stages.items()})
@@ -114,7 +153,7 @@ class Runtime:
         }
         of_weights = {name: getattr(policies[multiplier], name) for name in WEIGHT_FIELDS}
         policy: GraphPolicy = replace(policies[attender], **of_weights)
-        return replace(policy, pool_padding=False) if plan.compiles else policy
+        return replace(policy, pool_padding=False, encoder_batch=1) if plan.compiles else policy
 
     def _routing(self, stage: str, is_helper: bool, plan: BackendPlan) -> Routing | None:
         def refusal(op: str, operands: str) -> DeviceError:
@@ -127,9 +166,13 @@ class Runtime:
         return Routing(positions, refusal) if positions else None
 
     def _start(self, device: Device) -> None:
-        if device.start is None:
-            raise DeviceError("no plugin offers it")
-        self._backends[device] = self.teardown.own(device.start(self.threads), f"device {device}")
+        self._backends[device] = _started(device, self._graph_threads, self.teardown)
+
+
+def _started(device: Device, threads: int, teardown: Teardown) -> Backend:
+    if device.start is None:
+        raise DeviceError("no plugin offers it")
+    return teardown.own(device.start(threads), f"device {device}")
 
 
 def _check_choices(weights: str, overrides: Mapping[str, Any]) -> None:
@@ -139,5 +182,6 @@ def _check_choices(weights: str, overrides: Mapping[str, Any]) -> None:
     for name, value in overrides.items():
         if not isinstance(value, types[name]):
             raise OptionError(f"policy {name} cannot be {value!r}")
-    if not 1 <= overrides.get("batch_size", 1) <= MOST_BATCH:
-        raise OptionError(f"batch_size must be from 1 to {MOST_BATCH}")
+    for name in ("batch_size", "encoder_batch", "group_threads"):
+        if overrides.get(name) is not None and not 1 <= overrides[name] <= MOST_BATCH:
+            raise OptionError(f"{name} must be from 1 to {MOST_BATCH}")

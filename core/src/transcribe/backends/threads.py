@@ -6,7 +6,8 @@ from pathlib import Path
 
 from transcribe.errors import OptionError
 
-MOST_BY_DEFAULT = 16  # past this, a decoder step spends longer at barriers than at work
+MOST_BY_DEFAULT = 64
+MOST_IN_A_GRAPH = 16  # past this, a decoder step spends longer on handing out work than on doing it
 
 
 def choose_threads(requested: int | None, root: Path = Path("/")) -> int:

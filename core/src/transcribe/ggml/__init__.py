@@ -4,6 +4,7 @@ from transcribe.ggml._native import ABI, Backend, bridge_backend, list_devices, 
 from transcribe.ggml.dtypes import DType, RawTensor
 from transcribe.ggml.gguf_file import GgufFile
 from transcribe.ggml.graph import Graph, GraphCache, bucket
+from transcribe.ggml.lanes import Lanes
 from transcribe.ggml.profile import Profile
 from transcribe.ggml.routing import Routing
 from transcribe.ggml.store import Store
@@ -18,6 +19,7 @@ __all__ = [
     "GgufFile",
     "Graph",
     "GraphCache",
+    "Lanes",
     "Profile",
     "RawTensor",
     "Routing",

@@ -17,14 +17,17 @@ MOST_TENSORS = 4096
 ALIGNMENT = 64  # bytes, of a tensor in host memory
 
 
-def host_memory(size: int) -> NDArray[np.uint8]:
-    """Whole pages, which unlike the heap's are aligned, and go back to the system as soon as they are dropped."""
+def host_memory(size: int, *, huge: bool = True) -> NDArray[np.uint8]:
+    """Whole pages, which unlike the heap's are aligned, and go back to the system as soon as they are dropped.
+
+    Without `huge`, only the small pages that are written take memory.
+    """
     try:
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError from error
     with suppress(AttributeError, OSError):  # only some systems have huge pages, which take fewer faults to fill
-        pages.madvise(mmap.MADV_HUGEPAGE)
+        pages.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(pages, np.uint8)
 
 

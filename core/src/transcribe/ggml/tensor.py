@@ -156,10 +156,11 @@ class Tensor:
         return _apply(_native.pad_rows, self.rank, self, before, after)
 
     def unfold_rows(self, size: int, step: int) -> Tensor:
-        """A matrix whose rows are runs of `size` rows of this one, `step` rows apart."""
-        (rows, width), dense = self.shape, self.contiguous()
-        row, unit = dense._strides
-        return dense._view(((rows - size) // step + 1, size * width), (step * row, unit), 0).contiguous()
+        """Matrices whose rows are runs of `size` rows of these, `step` rows apart."""
+        (*batch, rows, width), dense = self.shape, self.contiguous()
+        *outer, row, unit = dense._strides
+        shape = (*batch, (rows - size) // step + 1, size * width)
+        return dense._view(shape, (*outer, step * row, unit), 0).contiguous()
 
     def skew(self) -> Tensor:
         """From (..., n, 2n - 1) to a view of (..., n, n), in which row i starts at column n - 1 - i."""
@@ -201,6 +202,10 @@ class Tensor:
             raise ValueError(f"{source} is not a part of {self}")
         pieces = 1 if source.shape == self.shape[1:] else source.shape[0]
         self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node, pieces, self._strides[1])
+
+    def write_start(self, index: int, source: Tensor) -> None:
+        """Copies the whole of `source` to where `self[index]` starts, from device to device."""
+        self.node.copy_from(range(self.shape[0])[index] * self._strides[0], source.node, 1, 0)
 
     def numpy(self) -> NDArray[Any]:
         if (plain := NUMPY_TYPES.get(self.dtype)) is not None:

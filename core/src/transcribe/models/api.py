@@ -18,7 +18,7 @@ from transcribe.models.family import (
     Request,
     Samples,
 )
-from transcribe.models.frame_decoder import CtcDecoder
+from transcribe.models.frame_decoder import CtcDecoder, Frames
 from transcribe.models.frame_segments import FrameModel
 from transcribe.models.layers import (
     Convolution,
@@ -56,6 +56,7 @@ __all__ = [
     "Features",
     "FeedForward",
     "FrameModel",
+    "Frames",
     "GraphPolicy",
     "Hypothesis",
     "LayerNorm",

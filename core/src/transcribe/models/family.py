@@ -70,7 +70,8 @@ class Decoder(Protocol):
     def shrink(self) -> bool:
         """With no slot in use, gives up memory by having fewer slots. Returns False if there is only one."""
 
-    def has_room(self, request: Request) -> bool: ...
+    def room(self, request: Request) -> int:
+        """How many more such windows it can take now."""
 
     def admit(self, encoding: Encoding, request: Request) -> int:
         """Returns the slot."""
@@ -109,6 +110,7 @@ class Family(ABC):
 
     abilities = Abilities()
     window_seconds: float = 30
+    encoder_batch = 1  # how many windows `encode_many` can take besides one
     decoder: Decoder
 
     def check(self, options: Options) -> None:
@@ -128,6 +130,10 @@ class Family(ABC):
 
     @abstractmethod
     def encode(self, features: Features) -> Encoding: ...
+
+    def encode_many(self, windows: Sequence[Features]) -> Sequence[Encoding]:
+        """They have one shape."""
+        return [self.encode(features) for features in windows]
 
 
 def decode_alone(decoder: Decoder, encoding: Encoding, request: Request) -> Hypothesis:

@@ -29,6 +29,8 @@ class FrameModel:
     tokens: int  # with the blank
     blank: int
     languages: Sequence[str]  # empty if the model does not say
+    width: int  # of a frame
+    max_frames: int  # in a window
     frame_seconds: float
     lag_seconds: float = 0  # by which a token's frame comes after the start of its sound
 

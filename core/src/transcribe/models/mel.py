@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 
 from transcribe.models.family import SAMPLE_RATE, Samples
 
-FRAMES_AT_ONCE = 128  # keeps the intermediate arrays in the processor's cache
+# A larger product would wake BLAS's threads, which then spin on the cores that the model needs.
+ROWS, BANDS_AT_ONCE = 32, 16
+PRODUCTS_AT_ONCE = 8  # keeps the intermediate arrays in the processor's cache
 
 
 def slaney_filters(bands: int, fft_size: int) -> NDArray[np.float32]:
@@ -30,18 +32,26 @@ def _triangles(edges: NDArray[np.floating], fft_size: int) -> NDArray[np.floatin
 
 class MelSpectrogram:
     def __init__(self, filters: NDArray[np.float32], window: NDArray[np.float64], hop: int) -> None:
-        self._hop = hop
+        self._hop, self._bands = hop, len(filters)
         self._window = (window * window.size).astype(np.float32)  # undoes the FFT's norm
-        spans = [slice(used[0], used[-1] + 1) for used in map(np.flatnonzero, filters)]
-        self._filters = [(span, weights[span]) for span, weights in zip(spans, filters, strict=True)]
+        self._groups = []
+        for first in range(0, len(filters), BANDS_AT_ONCE):
+            bands = slice(first, first + BANDS_AT_ONCE)
+            used = 2 * np.flatnonzero(filters[bands].any(axis=0))
+            parts = slice(used[0], used[-1] + 2)  # real and imaginary
+            self._groups.append((bands, parts, filters[bands].T.repeat(2, axis=0)[parts].copy()))
 
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
-        """The power in each band, as (bands, frames), for every whole frame."""
-        frames = sliding_window_view(samples, self._window.size)[:: self._hop]
-        power = np.empty((self._window.size // 2 + 1, len(frames)), np.float32)
-        for start in range(0, len(frames), FRAMES_AT_ONCE):
+        """The power in each band, as (frames, bands), for every whole frame."""
+        count = (samples.size - self._window.size) // self._hop + 1
+        padded = np.pad(samples, (0, -count % ROWS * self._hop))
+        frames = sliding_window_view(padded, self._window.size)[:: self._hop].reshape(-1, ROWS, self._window.size)
+        power = np.empty((len(frames), ROWS, self._bands), np.float32)
+        for start in range(0, len(frames), PRODUCTS_AT_ONCE):
+            some = slice(start, start + PRODUCTS_AT_ONCE)
             # With its default norm, NumPy converts to float64 and back, which takes several times as long.
-            spectrum = np.fft.rfft(frames[start : start + FRAMES_AT_ONCE] * self._window, norm="forward")
-            power[:, start : start + FRAMES_AT_ONCE] = (spectrum.real**2 + spectrum.imag**2).T
-        # A matrix product would wake BLAS's threads, which then spin on the cores that the model needs.
-        return np.stack([np.einsum("b,bf->f", weights, power[span]) for span, weights in self._filters])
+            squares = np.fft.rfft(frames[some] * self._window, norm="forward").view(np.float32)
+            squares *= squares
+            for bands, parts, weights in self._groups:
+                np.matmul(squares[..., parts], weights, out=power[some, :, bands])
+        return power.reshape(-1, self._bands)[:count]

@@ -109,6 +109,7 @@ class Weights:
         return self.plain(name, shape, "mul_mat", dtype)
 
     def _declare(self, name: str, shape: Shape, home: Home, dtype: DType) -> Tensor:
-        if (name, home, dtype) not in self._tensors:
-            self._tensors[name, home, dtype] = self._stores[home].new(shape, dtype)
-        return self._tensors[name, home, dtype]
+        key, loaded = (name, home, dtype), self._stage.loaded
+        if key not in loaded:
+            loaded[key] = self._tensors[key] = self._stores[home].new(shape, dtype)
+        return loaded[key]

@@ -2,18 +2,20 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, pairwise, repeat
 
 from transcribe.chinese import OneScript
-from transcribe.models.family import SAMPLE_RATE, Hypothesis
+from transcribe.models.family import SAMPLE_RATE
+from transcribe.models.vad import CHUNK
 from transcribe.options import Options
 from transcribe.pipeline.account import account
 from transcribe.pipeline.audio import Audio, Recording
-from transcribe.pipeline.job import Job
-from transcribe.pipeline.speech import SpeechFinder
+from transcribe.pipeline.job import Job, ahead
+from transcribe.pipeline.speech import Measured, SpeechFinder, clear_speech, measure
 from transcribe.pipeline.spoken_language import by_language, phrases_of
 from transcribe.pipeline.thresholds import THRESHOLDS
 from transcribe.pipeline.timing import without_overlaps
@@ -43,7 +45,7 @@ def transcribe(audio: Audio, job: Job) -> Generator[Segment | Progress]:
     """If the recording cannot be read to its end, the error comes after the text of what could be."""
     try:
         recording = Recording(audio, job.options, job.check)
-        voices = separate(recording.blocks(), job.detect)
+        voices = separate(recording.blocks(), lambda samples: clear_speech(samples, job.detector))
         windows = detect_and_pack(voices, recording, job)
         heard = decode_and_account(windows, job)
         yield from finish(heard, job.options)
@@ -56,19 +58,19 @@ def transcribe(audio: Audio, job: Job) -> Generator[Segment | Progress]:
 def detect_and_pack(blocks: Iterable[list[Voice]], recording: Recording, job: Job) -> Iterator[Window | Progress]:
     position = round(job.options.start * SAMPLE_RATE)
     lanes: list[tuple[SpeechFinder, WindowPacker]] = []  # one for each voice
-    for voices in blocks:
+    for voices in ahead(partial(_measure, job), pairwise(chain([[]], blocks)), job.detector.threads):
         while len(lanes) < len(voices):
-            finder = SpeechFinder(job.detect, position, keep_all=not job.options.vad)
+            finder = SpeechFinder(position, keep_all=not job.options.vad)
             lanes.append((finder, WindowPacker(job.engine.family.window_seconds)))
-        position += voices[0].samples.size
+        position += voices[0][1].samples.size
         now = position / SAMPLE_RATE
-        for voice, (finder, packer) in zip(voices, lanes, strict=True):
-            packer.channel = voice.channel
-            yield from packer.push(finder.push(voice.samples))
-            if len(lanes) > 1 and packer.newest < now - THRESHOLDS.max_voice_lag_seconds:
+        for (channel, measured), (finder, packer) in zip(voices, lanes, strict=True):
+            packer.channel = channel
+            yield from packer.push(finder.push(measured, job.detector))
+            if len(lanes) > 1 and packer.unfilled.last_time < now - THRESHOLDS.max_voice_lag_seconds:
                 yield from packer.flush()
         unpacked = now - 2 * THRESHOLDS.margin_before_seconds  # a finder holds some back
-        yield Progress(now, recording.seconds, min(unpacked, *(packer.oldest for _, packer in lanes)))
+        yield Progress(now, recording.seconds, min(unpacked, *(packer.unfilled.first_time for _, packer in lanes)))
     for finder, packer in lanes:
         yield from packer.push(finder.finish())
         yield from packer.flush()
@@ -80,8 +82,7 @@ def decode_and_account(items: Iterable[Window | Progress], job: Job) -> Iterator
     last: Future[Heard] | None = None
     for item in items:
         if isinstance(item, Window):
-            answer = job.begin(item, phrases=() if job.options.language else phrases_of(item))
-            last = job.start(partial(_hear, item, answer, last, job))
+            last = job.start(partial(_hear, item, last, job))
             pending.append(last)
         else:
             pending.append(item)
@@ -112,11 +113,19 @@ def finish(items: Iterable[Heard | Progress], options: Options) -> Iterator[Segm
     yield from release(math.inf)
 
 
-def _hear(window: Window, answer: Callable[[], Hypothesis], before: Future[Heard] | None, job: Job) -> Heard:
+def _measure(job: Job, blocks: tuple[list[Voice], list[Voice]]) -> list[tuple[int | None, Measured]]:
+    """Each voice's channel and its block, which follows another unless the voice is new."""
+    earlier, voices = blocks
+    tails = chain((voice.samples[-CHUNK:] for voice in earlier), repeat(voices[0].samples[:0]))
+    return [(voice.channel, measure(voice.samples, next(tails), job.detector)) for voice in voices]
+
+
+def _hear(window: Window, before: Future[Heard] | None, job: Job) -> Heard:
     def language_before() -> str | None:
         return before.result().language if before else None
 
-    parts = by_language(window, answer(), job.decode, language_before)
+    first = job.decode(window, phrases=() if job.options.language else phrases_of(window))
+    parts = by_language(window, first, job.decode, language_before)
     found = [segment for part, heard in parts for segment in account(part, heard, job.decode, job.options)]
     segments = [replace(segment, channel=window.channel) for segment in without_overlaps(found, window)]
     return Heard(segments, segments[-1].language if segments else language_before())

@@ -1,23 +1,25 @@
 """Decode: one recording's share of a model, which any thread can take away."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from transcribe.errors import TranscribeError
-from transcribe.models.family import Family, Hypothesis, Request, Samples
-from transcribe.models.vad import VadState, VoiceDetector
+from transcribe.models.family import Family, Hypothesis, Request
+from transcribe.models.vad import VoiceDetector
 from transcribe.options import Options
-from transcribe.pipeline.chunks import CHUNK_SECONDS, Floats, seconds_of
+from transcribe.pipeline.chunks import CHUNK_SECONDS, seconds_of
 from transcribe.pipeline.levels import level_phrases
 from transcribe.pipeline.timing import with_words
 from transcribe.pipeline.windows import Window
-from transcribe.pipeline.worker import Worker
+from transcribe.pipeline.worker import Workers
 
 STOPPED = "the transcription was stopped before its end"
 SPARE_WINDOWS = 4  # in flight beyond a batch, so that a slot is refilled at once
@@ -27,12 +29,12 @@ SPARE_WINDOWS = 4  # in flight beyond a batch, so that a slot is refilled at onc
 class Engine:
     family: Family
     detector: VoiceDetector
-    worker: Worker
+    workers: Workers
 
     @property
     def windows_in_flight(self) -> int:
         batch = self.family.decoder.capacity
-        return batch + min(batch, SPARE_WINDOWS)
+        return len(self.workers) * (batch + min(batch, max(SPARE_WINDOWS, 2 * self.family.encoder_batch)))
 
 
 def in_thread[T](function: Callable[[], T]) -> Future[T]:
@@ -50,6 +52,17 @@ def in_thread[T](function: Callable[[], T]) -> Future[T]:
     return future
 
 
+def ahead[T, U](function: Callable[[T], U], items: Iterable[T], count: int) -> Iterator[U]:
+    """Like `map`, with up to `count` calls running on threads of their own."""
+    running: deque[Future[U]] = deque()
+    for item in items:
+        running.append(in_thread(partial(function, item)))
+        if len(running) >= count:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
+
+
 class Job:
     def __init__(self, engine: Engine, options: Options, places: threading.Semaphore | None = None) -> None:
         """Jobs that share `places` share one limit on their windows, and one turn at the model."""
@@ -60,13 +73,13 @@ class Job:
         self._cancelled = False
 
     def check(self) -> None:
-        self.engine.worker.check()
+        self.engine.workers.check()
         if self._cancelled:
             raise TranscribeError(STOPPED)
 
     def cancel(self) -> None:
         self._cancelled = True
-        if self.engine.worker.is_here:  # a lock may have been held at a fork
+        if self.engine.workers.is_here:  # a lock may have been held at a fork
             for future in self._unanswered.copy():
                 future.cancel()
             self.end_reading()
@@ -83,28 +96,12 @@ class Job:
         future.add_done_callback(lambda _: self._places.release())
         return future
 
-    def detect(self, samples: Samples, state: VadState) -> Floats:
-        return self._wait(self._watch(self.engine.worker.call(lambda: self.engine.detector(samples, state))))
+    @property
+    def detector(self) -> VoiceDetector:
+        self.check()
+        return self.engine.detector
 
-    def decode(self, window: Window, expected: Sequence[str] = ()) -> Hypothesis:
-        return self.begin(window, expected)()
-
-    def begin(
-        self, window: Window, expected: Sequence[str] = (), phrases: Sequence[slice] = ()
-    ) -> Callable[[], Hypothesis]:
-        """Puts a window in the model's queue. What it returns waits for the answer."""
-
-        def submit(request: Request) -> Future[Hypothesis]:
-            samples = level_phrases(window.samples, window.speech)
-            features = self.engine.family.features(samples, exact=request.exact)
-            return self._watch(self.engine.worker.submit(features, request, self._places))
-
-        def answer() -> Hypothesis:
-            heard = self._wait(first)
-            if heard.retry:
-                heard = self._wait(submit(heard.retry))
-            return replace(heard, segments=tuple(map(with_words, heard.segments)))
-
+    def decode(self, window: Window, expected: Sequence[str] = (), phrases: Sequence[slice] = ()) -> Hypothesis:
         request = Request(
             self.options,
             window.seconds,
@@ -114,18 +111,20 @@ class Job:
             expected_languages=tuple(expected),
             phrases=tuple((CHUNK_SECONDS * phrase.start, CHUNK_SECONDS * phrase.stop) for phrase in phrases),
         )
-        first = submit(request)
-        return answer
+        heard = self._ask(window, request)
+        if heard.retry:
+            heard = self._ask(window, heard.retry)
+        return replace(heard, segments=tuple(map(with_words, heard.segments)))
 
-    def _watch[T](self, future: Future[T]) -> Future[T]:
+    def _ask(self, window: Window, request: Request) -> Hypothesis:
+        features = self.engine.family.features(level_phrases(window.samples, window.speech), exact=request.exact)
+        future = self.engine.workers.submit(features, request, self._places)
         self._unanswered.add(future)
-        future.add_done_callback(self._unanswered.discard)
-        if self._cancelled:
-            future.cancel()
-        return future
-
-    def _wait[T](self, future: Future[T]) -> T:
         try:
+            if self._cancelled:
+                future.cancel()
             return future.result()
         except CancelledError:
             raise TranscribeError(STOPPED) from None
+        finally:
+            self._unanswered.discard(future)

@@ -20,7 +20,7 @@ from transcribe.pipeline.agreement import count_agreed, count_repeated
 from transcribe.pipeline.chunks import CHUNK_SECONDS, chunk_at
 from transcribe.pipeline.job import Job
 from transcribe.pipeline.live_audio import LiveAudio, LiveReader
-from transcribe.pipeline.speech import Chunk, SpeechFinder
+from transcribe.pipeline.speech import SpeechFinder, measure
 from transcribe.pipeline.thresholds import THRESHOLDS
 from transcribe.pipeline.windows import Window
 from transcribe.results import Update, Word, join_text
@@ -65,13 +65,14 @@ class Stream(Iterator[Update]):
 
 def _updates(reader: LiveReader, job: Job) -> Generator[Update]:
     """When it is behind, each pass takes in as much as a window has room for, and so it catches up."""
-    finder = SpeechFinder(job.detect, round(job.options.start * SAMPLE_RATE), keep_all=not job.options.vad)
+    finder = SpeechFinder(round(job.options.start * SAMPLE_RATE), keep_all=not job.options.vad)
     recent, before = Recent(job), np.zeros(0, np.float32)
     while (block := reader.take(UNIT, recent.room() // UNIT * UNIT, UNIT)).size:
-        yield from recent.extend(list(finder.push(block, before)), finder.position / SAMPLE_RATE)
+        chunks = finder.push(measure(block, before, job.detector), job.detector)
+        yield from recent.extend(chunks, finder.position / SAMPLE_RATE)
         before = np.concatenate([before, block])[-LEVEL_HISTORY:]
         job.check()  # the caller may have forked since
-    yield from recent.extend(list(finder.finish()), math.inf)
+    yield from recent.extend(finder.finish(), math.inf)
     if reader.error:
         raise reader.error
 
@@ -82,7 +83,7 @@ class Recent:
     def __init__(self, job: Job) -> None:
         self._job, self._in_one_script = job, OneScript(job.options.script)
         self._most = chunk_at(job.engine.family.window_seconds - 1)  # the finder can release some that it has held
-        self._chunks: list[Chunk] = []
+        self._chunks = Window.empty()
         self._unheard = 0  # chunks since the last pass
         self._last_speech = self._last_sound = -math.inf
         self._heard_until = -math.inf  # where the last pass to leave nothing open ended
@@ -93,16 +94,16 @@ class Recent:
     def room(self) -> int:
         return max(UNIT, (self._most - len(self._chunks)) * CHUNK)
 
-    def extend(self, chunks: Sequence[Chunk], now: float) -> Iterator[Update]:
+    def extend(self, chunks: Window, now: float) -> Iterator[Update]:
         """`now` can be past the last chunk, since silence is left out."""
-        silence = _start(chunks[0]) - _start(self._chunks[-1]) if chunks and self._chunks else 0
+        silence = chunks.first_time - self._chunks.last_time if chunks and self._chunks else 0
         if silence > THRESHOLDS.forget_seconds and self._last_sound <= self._heard_until:
-            self._chunks, self._final = [], []
+            self._chunks, self._final = Window.empty(), []
         self._chunks += chunks
         self._unheard += len(chunks)
-        for chunk in chunks:
-            self._last_speech = _start(chunk) if chunk.is_speech else self._last_speech
-            self._last_sound = _start(chunk) if chunk.is_speech or chunk.is_sound else self._last_sound
+        times = chunks.starts / SAMPLE_RATE
+        self._last_speech = float(times[chunks.speech].max(initial=self._last_speech))
+        self._last_sound = float(times[chunks.sound].max(initial=self._last_sound))
         is_speaking = self._last_speech > self._heard_until or bool(self._pending)
         step = THRESHOLDS.pass_seconds if is_speaking else THRESHOLDS.doubtful_pass_seconds
         paused = now - self._last_sound > THRESHOLDS.final_pause_seconds
@@ -112,7 +113,7 @@ class Recent:
             self._cut()
 
     def _pass(self, paused: bool) -> Iterator[Update]:
-        window, now, job = Window.of(self._chunks), _start(self._chunks[-1]) + CHUNK_SECONDS, self._job
+        window, now, job = self._chunks, self._chunks.last_time + CHUNK_SECONDS, self._job
         expected = [word.language for word in self._final[-1:] if word.language]
         segments = map(self._in_one_script, account(window, job.decode(window, expected), job.decode, job.options))
         heard = [Heard(w.start, w.end, w.text, w.probability, s.language) for s in segments for w in s.words]
@@ -126,7 +127,7 @@ class Recent:
         count = len(new) if is_over else max(overdue, min(settled, agreed))
         shown, self._pending, self._unheard = self._pending, new[count:], 0
         if is_over:
-            self._heard_until = _start(self._chunks[-1])
+            self._heard_until = self._chunks.last_time
         if count:
             yield (update := self._update(new[:count], final=True))
             self._final, self._until = [*self._final, *new[:count]][-8:], update.end
@@ -135,13 +136,13 @@ class Recent:
 
     def _cut(self) -> None:
         """At the quietest place that leaves some final words as context. Nothing that may still be open is lost."""
-        now, overdue = _start(self._chunks[-1]), THRESHOLDS.overdue_seconds
+        now, overdue = self._chunks.last_time, THRESHOLDS.overdue_seconds
         safe = min(self._pending[0].start if self._pending else now, now - overdue)
-        last = sum(_start(chunk) < safe - 1 for chunk in self._chunks)
+        last = int(self._chunks.starts.searchsorted((safe - 1) * SAMPLE_RATE))
         last = min(last, len(self._chunks) - chunk_at(THRESHOLDS.context_seconds))
         last = max(last, len(self._chunks) - self._most + chunk_at(overdue), 1)
-        del self._chunks[: Window.of(self._chunks).quietest(max(0, last - chunk_at(4)), last)]
-        self._final = [word for word in self._final if word.start >= _start(self._chunks[0])]
+        self._chunks = self._chunks[self._chunks.quietest(max(0, last - chunk_at(4)), last) :]
+        self._final = [word for word in self._final if word.start >= self._chunks.first_time]
 
     def _update(self, heard: Sequence[Heard], *, final: bool) -> Update:
         words, at = [], self._until
@@ -154,7 +155,3 @@ class Recent:
         probability = geometric_mean(max(word.probability, 1e-30) for word in words)
         text = join_text(word.text for word in words)
         return Update(words[0].start, at, text, heard[-1].language, probability, tuple(words), final)
-
-
-def _start(chunk: Chunk) -> float:
-    return chunk.start / SAMPLE_RATE

@@ -31,7 +31,7 @@ class Background:
 
     def events(self) -> Generator[Segment | Progress]:
         while True:
-            self._job.engine.worker.check_process()
+            self._job.engine.workers.check_process()
             self.start()
             if (event := self._queue.get()) is None:
                 return
@@ -72,9 +72,9 @@ def transcribe_many(recordings: Iterable[Audio], options: Options, engine: Engin
         while len(ahead) > engine.windows_in_flight or (is_lent and wait([read], PATIENCE_SECONDS).not_done):
             if ahead:
                 yield ahead.popleft()
-            engine.worker.check_process()
+            engine.workers.check_process()
     while ahead:
         yield ahead.popleft()
     for ending in endings:
-        engine.worker.check_process()
+        engine.workers.check_process()
         ending.wait()

@@ -21,6 +21,8 @@ from transcribe.pipeline.timeline import Timeline
 logger = logging.getLogger(__name__)
 
 RUN_UP = 2  # seconds that are decoded before the start of a range, for the decoder to settle
+# Each packet costs a round of Python. FFmpeg searches the first ones for a compressed format, which takes long.
+WAV = {"max_size": "131072", "max_probe_packets": "1"}
 LIVE = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}  # or FFmpeg would read seconds ahead
 
 
@@ -39,7 +41,8 @@ def decode_media(
     with Reader(check) as reader:
         links = split_file(reader.open(source, name))
         for link in links:
-            with timeline.skipping_errors(), _open(link) as container:
+            is_wav = link.peek(0, 4) in (b"RIFF", b"RF64") and link.peek(8, 4) == b"WAVE"
+            with timeline.skipping_errors(), _open(link, WAV if is_wav else None) as container:
                 stream = _choose_track(container, options.track)
                 began, declared = timeline.position, _declared_length(container, stream)
                 if len(links) == 1 and (expected := declared or (container.duration or 0) / av.time_base):

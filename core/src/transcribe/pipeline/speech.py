@@ -1,18 +1,16 @@
 """Detect: finds speech, and sound that might hide some. Long stretches with neither are left out."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from transcribe.models.family import Samples
-from transcribe.models.vad import CHUNK, VadState
-from transcribe.pipeline.chunks import Floats, Mask, chunk_at, nearby, smoothed, spectra
+from transcribe.models.vad import CHUNK, VoiceDetector, no_memory
+from transcribe.pipeline.chunks import Floats, Mask, as_chunks, chunk_at, nearby, runs, smoothed, spectra
 from transcribe.pipeline.levels import level_for_detector
 from transcribe.pipeline.thresholds import THRESHOLDS
-
-type Detect = Callable[[Samples, VadState], Floats]
+from transcribe.pipeline.windows import Window
 
 BANDS = 8
 LEAKAGE = 1e-4  # of a loud band's power into the others
@@ -20,12 +18,27 @@ MIN_SPEECH = chunk_at(THRESHOLDS.min_speech_seconds)
 BEFORE, AFTER = chunk_at(THRESHOLDS.margin_before_seconds), chunk_at(THRESHOLDS.margin_after_seconds)
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True)
+class Measured:
+    """All that can be known of a block without the detector's memory of those before it."""
+
     samples: Samples
-    start: int  # in the recording, in samples
-    probability: float
-    is_speech: bool
-    is_sound: bool  # anything but silence and steady noise, which alone are sure to be empty
+    gates: Floats
+    sound: Mask  # anything but silence and steady noise, which alone are sure to be empty
+
+
+def measure(block: Samples, before: Samples, detector: VoiceDetector) -> Measured:
+    """`before` is whole chunks: at least one if there are any, and more if the block is too short to show the level."""
+    heard = np.concatenate([before, block])
+    levelled = level_for_detector(heard)
+    gates = detector.gates(levelled[before.size :], levelled[: before.size])
+    return Measured(block, gates, unsteady(heard)[before.size // CHUNK :])
+
+
+def clear_speech(block: Samples, detector: VoiceDetector) -> Mask:
+    """For a block by itself."""
+    probabilities = detector.probabilities(detector.gates(level_for_detector(block), block[:0]), no_memory())
+    return probabilities[: -(-block.size // CHUNK)] >= THRESHOLDS.clear_speech_probability
 
 
 def unsteady(samples: Samples) -> Mask:
@@ -38,40 +51,50 @@ def unsteady(samples: Samples) -> Mask:
 
 
 class SpeechFinder:
-    """Takes a voice block by block, and gives back its chunks with their verdicts."""
+    """Takes a voice block by block, and gives back the chunks that are in or near sound, once that is known."""
 
-    def __init__(self, detect: Detect, start: int, keep_all: bool) -> None:
+    def __init__(self, start: int, keep_all: bool) -> None:
         self.position = start
-        self._detect, self._keep_all, self._state = detect, keep_all, VadState()
-        self._held: deque[Chunk] = deque()  # not yet known to be in or near speech
-        self._run = 0  # chunks that have seemed to be speech
-        self._since_kept = AFTER
+        self._keep_all, self._memory = keep_all, no_memory()
+        self._held = Window.empty()  # whose speech may yet turn out to be a click
+        self._was_on = False  # the detector, at the last chunk
+        self._since_sound = AFTER + 1  # chunks, at the first that is held
 
-    def push(self, block: Samples, before: Samples | None = None) -> Iterator[Chunk]:
-        """A block too short to show the level of the recording needs some whole chunks from `before` it."""
-        heard = block if before is None else np.concatenate([before, block])
-        probabilities = self._detect(level_for_detector(heard)[-block.size :], self._state).tolist()
-        sounds = unsteady(heard)[-len(probabilities) :].tolist()
-        for index, (probability, is_sound) in enumerate(zip(probabilities, sounds, strict=True)):
-            needed = THRESHOLDS.speech_stop_probability if self._run else THRESHOLDS.speech_start_probability
-            self._run = self._run + 1 if probability >= needed else 0
-            samples = block[index * CHUNK : (index + 1) * CHUNK]
-            is_sound = is_sound or (self._keep_all and bool(samples.any()))
-            self._held.append(Chunk(samples, self.position, probability, False, is_sound))
-            self.position += samples.size
-            if self._run >= MIN_SPEECH or (is_sound and not self._run):
-                self._since_kept = 0
-                while self._held:
-                    yield self._held.popleft()._replace(is_speech=len(self._held) < self._run)
-            elif not self._run:
-                yield from self._release(BEFORE)
+    def push(self, block: Measured, detector: VoiceDetector) -> Window:
+        count = block.sound.size
+        probabilities = detector.probabilities(block.gates, self._memory)[:count].astype(np.float64)
+        goes_on = self._was_on and not self._held
+        turns_on = probabilities >= THRESHOLDS.speech_start_probability
+        turned = _latest(turns_on | (probabilities < THRESHOLDS.speech_stop_probability), -1)
+        is_on = np.where(turned < 0, self._was_on, turns_on[turned])
+        sound = as_chunks(block.samples).any(axis=1) if self._keep_all else block.sound
+        starts = self.position + CHUNK * np.arange(count)
+        chunks = self._held + Window(block.samples, starts, probabilities, is_on, sound)
+        self.position, self._was_on = self.position + block.samples.size, bool(is_on[-1])
 
-    def finish(self) -> Iterable[Chunk]:
-        return self._release(0)
+        speech, open_from = chunks.speech.copy(), len(chunks)
+        for run in runs(speech):
+            if run.stop - run.start < MIN_SPEECH and not (goes_on and run.start == 0):
+                speech[run] = False
+                open_from = run.start if run.stop == len(chunks) else open_from
+        return self._release(chunks, speech, open_from, BEFORE)
 
-    def _release(self, keep: int) -> Iterator[Chunk]:
-        while self._held and (self._since_kept < AFTER or len(self._held) > keep):
-            chunk = self._held.popleft()
-            if self._since_kept < AFTER or self._keep_all:
-                yield chunk
-            self._since_kept += 1
+    def finish(self) -> Window:
+        return self._release(self._held, np.zeros(len(self._held), bool), len(self._held), 0)
+
+    def _release(self, chunks: Window, speech: Mask, open_from: int, margin: int) -> Window:
+        """The chunks from `open_from` on are held, and so are those in the `margin` before that it might keep."""
+        sound, places = (speech | chunks.sound)[:open_from], np.arange(open_from)
+        since = places - _latest(sound, -self._since_sound)
+        until = (places - _latest(sound[::-1], -BEFORE - 1))[::-1]
+        near = (since <= AFTER) | (until <= BEFORE)
+        count = int(np.flatnonzero(~near & (places >= open_from - margin)).min(initial=open_from))
+        self._held = chunks[count:]
+        self._since_sound = int(since[count - 1]) + 1 if count else self._since_sound
+        settled = replace(chunks, speech=speech, sound=speech | chunks.sound)[:count]
+        return settled if self._keep_all or near[:count].all() else settled[near[:count]]
+
+
+def _latest(marks: Mask, none: int) -> NDArray[np.intp]:
+    """For each place, the last one up to it that is marked."""
+    return np.maximum.accumulate(np.where(marks, np.arange(marks.size), none))

@@ -1,17 +1,14 @@
 """From channels to voices: one mix, or one voice for each channel that carries speech of its own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
 
 from transcribe.models.family import Samples
-from transcribe.models.vad import VadState
 from transcribe.pipeline.channels import Block, mix_down
 from transcribe.pipeline.chunks import Mask, as_chunks, runs, seconds_of, smoothed, spectra
-from transcribe.pipeline.levels import level_for_detector
-from transcribe.pipeline.speech import Detect
 from transcribe.pipeline.thresholds import THRESHOLDS
 
 COMPARED_SECONDS = 0.45  # long enough to span the delay and the echo between two microphones
@@ -57,12 +54,9 @@ class Comparison:
         return np.asarray((excess[decided[1:]] < 0) & is_related & has_no_more)
 
 
-def separate(blocks: Iterable[Block], detect: Detect) -> Iterator[list[Voice]]:
+def separate(blocks: Iterable[Block], clear_speech: Callable[[Samples], Mask]) -> Iterator[list[Voice]]:
     """Yields each block's voices. A voice keeps its place in the list, and the mix goes on as the first channel."""
     speaking: list[int] = []
-
-    def clear_speech(samples: Samples) -> Mask:
-        return detect(level_for_detector(samples), VadState()) >= THRESHOLDS.clear_speech_probability
 
     def compare(block: Block) -> Block | Comparison:
         if len(block.channels) == 1:

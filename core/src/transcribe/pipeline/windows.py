@@ -1,10 +1,10 @@
 """Pack: puts chunks into the windows that a model hears, and cuts them in pauses."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from transcribe.models.family import SAMPLE_RATE, Samples
 from transcribe.models.vad import CHUNK
 from transcribe.pipeline.chunks import CHUNK_SECONDS, Mask, as_chunks, peaks
-from transcribe.pipeline.speech import Chunk
 from transcribe.pipeline.thresholds import THRESHOLDS
 
 PAUSE_CHUNKS = 15  # a pause of this length is as good as any longer one
@@ -30,15 +29,22 @@ class Window:
     channel: int | None = None
 
     @classmethod
-    def of(cls, chunks: Sequence[Chunk], channel: int | None = None) -> Self:
-        samples, *verdicts = zip(*chunks, strict=True)
-        starts, probabilities, speech, sound = map(np.array, verdicts)
-        return cls(np.concatenate(samples), starts, probabilities, speech, speech | sound, channel)
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.float32), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
+
+    def __add__(self, later: Window) -> Window:
+        if not (self and later):
+            return self or later
+        names = ("samples", "starts", "probabilities", "speech", "sound")
+        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(later, name)]) for name in names}
+        return Window(**joined)
 
     def __len__(self) -> int:
         return self.starts.size
 
     def __getitem__(self, chunks: slice | Mask) -> Window:
+        if not self.starts[chunks].size:
+            return Window.empty()
         samples = as_chunks(self.samples)[chunks].ravel()
         if self.starts[chunks][-1] == self.starts[-1]:  # the last chunk of a recording is short
             samples = samples[: samples.size - -self.samples.size % CHUNK]
@@ -47,6 +53,15 @@ class Window:
     @property
     def seconds(self) -> float:
         return self.samples.size / SAMPLE_RATE
+
+    @property
+    def first_time(self) -> float:
+        """The recording's time at which the first chunk starts."""
+        return int(self.starts[0]) / SAMPLE_RATE if self else math.inf
+
+    @property
+    def last_time(self) -> float:
+        return int(self.starts[-1]) / SAMPLE_RATE if self else math.inf
 
     def joins(self) -> list[float]:
         """The times at which a stretch was taken out."""
@@ -90,28 +105,18 @@ class WindowPacker:
     def __init__(self, seconds: float) -> None:
         self.channel: int | None = None  # of the windows from now on
         self._size = int(seconds / CHUNK_SECONDS)
-        self._chunks: list[Chunk] = []
+        self.unfilled = Window.empty()
 
-    @property
-    def oldest(self) -> float:
-        """The recording's time at which the next window starts, if it has begun."""
-        return self._chunks[0].start / SAMPLE_RATE if self._chunks else math.inf
-
-    @property
-    def newest(self) -> float:
-        return self._chunks[-1].start / SAMPLE_RATE if self._chunks else math.inf
-
-    def push(self, chunks: Iterable[Chunk]) -> Iterator[Window]:
-        for chunk in chunks:
-            self._chunks.append(chunk)
-            if len(self._chunks) > self._size:
-                earliest = int(THRESHOLDS.earliest_cut_share * self._size)
-                yield from self._take(Window.of(self._chunks).quietest(earliest, self._size + 1, lateness=0.3))
+    def push(self, chunks: Window) -> Iterator[Window]:
+        self.unfilled += chunks
+        while len(self.unfilled) > self._size:
+            earliest = int(THRESHOLDS.earliest_cut_share * self._size)
+            yield from self._take(self.unfilled[: self._size + 1].quietest(earliest, self._size + 1, lateness=0.3))
 
     def flush(self) -> Iterator[Window]:
-        return self._take(len(self._chunks))
+        return self._take(len(self.unfilled))
 
     def _take(self, count: int) -> Iterator[Window]:
-        taken, self._chunks = self._chunks[:count], self._chunks[count:]
-        if any(chunk.is_speech or chunk.is_sound for chunk in taken):
-            yield Window.of(taken, self.channel)
+        taken, self.unfilled = self.unfilled[:count], self.unfilled[count:]
+        if taken.sound.any():
+            yield replace(taken, samples=taken.samples.copy(), channel=self.channel)  # a view would hold on to more

@@ -5,6 +5,7 @@ import numpy as np
 from transcribe.models import api
 
 BANDS, FFT_SIZE, HOP = 64, 512, 640
+MAX_FRAMES = 30 * api.SAMPLE_RATE // HOP + 1
 
 
 def convert(checkpoint: api.Checkpoint) -> api.Conversion:
@@ -26,7 +27,7 @@ class Tones(api.Family):
         listen_weights, label_weights = api.Weights(file, self._listen), api.Weights(file, label)
         self._hidden = api.Linear.load(listen_weights, "hidden", BANDS, BANDS)
         tokens = file.config["tokens"]
-        model = api.FrameModel(api.Vocabulary(file), tokens, 0, ["en"], frame_seconds=HOP / api.SAMPLE_RATE)
+        model = api.FrameModel(api.Vocabulary(file), tokens, 0, ["en"], BANDS, MAX_FRAMES, HOP / api.SAMPLE_RATE)
         self.decoder = api.CtcDecoder(
             api.Linear.load(label_weights, "head", BANDS, tokens), model, label_weights, label
         )
@@ -35,13 +36,13 @@ class Tones(api.Family):
 
     def features(self, samples: api.Samples, *, exact: bool = False) -> api.Features:
         """Each band's share of its frame."""
-        power = self._spectrogram(np.pad(samples, FFT_SIZE // 2)).T
+        power = self._spectrogram(np.pad(samples, FFT_SIZE // 2))
         shares: api.Features = power / (power.sum(axis=1, keepdims=True) + 1)
         return shares
 
     def encode(self, features: api.Features) -> api.Encoding:
         (hidden,) = self._listen.graphs.get(self._build, len(features)).run({"x": features})
-        return [hidden.numpy()]
+        return [api.Frames(hidden, len(features))]
 
     def _build(self, frames: int) -> list[api.Tensor]:
         return [self._hidden(api.graph_input("x", (frames, BANDS))).relu()]

@@ -12,6 +12,7 @@ from transcribe.models.api import (
     Family,
     Features,
     FrameModel,
+    Frames,
     Linear,
     ModelFile,
     Padding,
@@ -38,9 +39,16 @@ class Granite(Family):
         self._stage, decoder_stage = runtime.stage("encoder"), runtime.stage("decoder", shapes_vary=True)
         encoder_weights, weights = Weights(file, self._stage), Weights(file, decoder_stage)
         self._encoder = Encoder(encoder_weights, config)
-        frame_seconds = config.stride * INPUT_SECONDS
+        self._longest = round(self.window_seconds / INPUT_SECONDS)
         model = FrameModel(
-            Vocabulary(file), config.vocabulary_size, config.blank, config.languages, frame_seconds, LAG_SECONDS
+            Vocabulary(file),
+            config.vocabulary_size,
+            config.blank,
+            config.languages,
+            width=config.width,
+            max_frames=self._longest // config.stride,
+            frame_seconds=config.stride * INPUT_SECONDS,
+            lag_seconds=LAG_SECONDS,
         )
         head = Linear.load(weights, "head", config.width, config.vocabulary_size)
         self.decoder = CtcDecoder(head, model, weights, decoder_stage)
@@ -52,12 +60,12 @@ class Granite(Family):
 
     def encode(self, features: Features) -> Encoding:
         frames = len(features)
-        length = self._stage.padded(frames, round(self.window_seconds / INPUT_SECONDS))
+        length = self._stage.padded(frames, self._longest)
         inputs = {"x": np.pad(features, ((0, length - frames), (0, 0)))}
         for times in {sum(layer < n for layer in self.config.halving_layers) for n in range(self.config.layers)}:
             inputs |= Padding.values(str(length >> times), frames >> times, self._in_blocks(length >> times))
         (encoded,) = self._stage.graphs.get(self._build, length).run(inputs)
-        return [encoded.numpy()[: frames // self.config.stride]]
+        return [Frames(encoded, frames // self.config.stride)]
 
     def _in_blocks(self, frames: int) -> int:
         size = min(frames, self.config.block_size)

@@ -7,7 +7,7 @@ import numpy as np
 from transcribe.backends.stages import Runtime
 from transcribe.ggml import Tensor, graph_input
 from transcribe.models.family import Abilities, Encoding, Family, Features, Samples
-from transcribe.models.frame_decoder import CtcDecoder
+from transcribe.models.frame_decoder import CtcDecoder, Frames
 from transcribe.models.frame_segments import FrameModel
 from transcribe.models.layers import Linear, Padding
 from transcribe.models.model_file import ModelFile
@@ -34,7 +34,14 @@ class Parakeet(Family):
         self._graphs = self._stage.graphs
         self._stem, self._conformer = Stem(encoder_weights, config), Conformer(encoder_weights, config)
         model = FrameModel(
-            Vocabulary(file), config.vocabulary_size, config.blank, config.languages, SECONDS_PER_FRAME, LAG_SECONDS
+            Vocabulary(file),
+            config.vocabulary_size,
+            config.blank,
+            config.languages,
+            width=config.predictor_width or config.width,
+            max_frames=MOST_FRAMES,
+            frame_seconds=SECONDS_PER_FRAME,
+            lag_seconds=LAG_SECONDS,
         )
         if config.predictor_layers:
             self.decoder = TransducerDecoder(config, model, weights, decoder_stage)
@@ -54,7 +61,7 @@ class Parakeet(Family):
         if self._stage.plan.compiles:
             inputs |= Padding.values("padding", frames, length)
         (encoded,) = self._graphs.get(self._build, inputs["x"].shape).run(inputs)
-        return [encoded.numpy()[:frames]]
+        return [Frames(encoded, frames)]
 
     def _subsample(self, features: Features) -> Iterator[Features]:
         graph = self._graphs.get(self._build_stem)

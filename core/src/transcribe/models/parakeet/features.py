@@ -24,10 +24,10 @@ class NormalisedLogMel:
         inside = emphasised[FFT_SIZE // 2 :][: samples.size]
         inside[:] = samples
         inside[1:] -= np.float32(PRE_EMPHASIS) * samples[:-1]
-        levels: Features = np.log(self._spectrogram(emphasised)[:, :frames] + np.float32(FLOOR))
-        levels -= levels.mean(axis=1, keepdims=True)
-        levels /= levels.std(axis=1, keepdims=True, ddof=1) + EPSILON
-        return levels.T
+        levels: Features = np.log(self._spectrogram(emphasised)[:frames] + np.float32(FLOOR))
+        levels -= levels.mean(axis=0, dtype=np.float64).astype(np.float32)
+        levels /= levels.std(axis=0, ddof=1) + EPSILON
+        return levels
 
 
 def patches(mel: Features) -> Features:

@@ -6,52 +6,76 @@ decoding kept and the keys that are still in the slot.
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import reduce
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from transcribe.backends.stages import Stage
-from transcribe.ggml import Tensor, graph_input
+from transcribe.ggml import DType, Tensor, graph_input
+from transcribe.ggml.store import host_memory
+from transcribe.models.layers import Padding
 from transcribe.models.warping import first_frames
-from transcribe.models.whisper.config import SECONDS_PER_POSITION
-from transcribe.models.whisper.heads import Heads
+from transcribe.models.whisper.caches import Caches
+from transcribe.models.whisper.config import SECONDS_PER_POSITION, WhisperConfig
+from transcribe.models.whisper.heads import Heads, attention_lead
 from transcribe.models.words import Span
 
 type Floats = NDArray[np.float32]
 
+TOKEN_MULTIPLE = 64  # where graphs are reused
 END_MARGIN = 5  # positions for which a token goes on after its share of the attention
 
 
-def token_spans(
-    queries: Mapping[int, Floats],
-    caches: Sequence[Tensor],
-    slot: int,
-    heads: Heads,
-    lead: int,
-    seconds: float,
-    stage: Stage,
-) -> list[Span]:
-    """`queries` holds (tokens, width) for each layer of `heads`."""
-    size = caches[0].shape[-1]
-    frames = min(math.ceil(seconds / SECONDS_PER_POSITION), caches[0].shape[2])
+class Aligner:
+    def __init__(self, config: WhisperConfig, caches: Caches, stage: Stage) -> None:
+        self._config, self._caches, self._stage = config, caches, stage
+        self._queries: dict[int, Floats] = {}  # for each layer: (slots, entries, width)
 
-    def build() -> list[Tensor]:
+    def keep(self, layer: int, entries: NDArray[np.int32], queries: Floats) -> None:
+        """A step's queries, as (slots, rows, width), with the entry of each."""
+        shape = (self._stage.policy.batch_size, self._caches.entries, self._config.width)
+        if layer not in self._queries or self._queries[layer].shape != shape:
+            self._queries[layer] = host_memory(4 * math.prod(shape), huge=False).view(np.float32).reshape(shape)
+        self._queries[layer][np.arange(len(entries))[:, None], entries] = queries
+
+    def token_spans(self, slot: int, entries: Sequence[int], heads: Heads, seconds: float) -> list[Span]:
+        """`entries` are those of the rows from which the tokens were predicted."""
+        config, graphs = self._config, self._stage.graphs
+        tokens, frames = len(entries), min(math.ceil(seconds / SECONDS_PER_POSITION), config.encoder_positions)
+        pairs = tuple((layer, head) for layer, chosen in heads.items() for head in chosen)
+        reuses = self._stage.policy.reuse_graphs
+        rows, columns = (tokens + -tokens % TOKEN_MULTIPLE, self._caches.audio_entries) if reuses else (tokens, frames)
+        fed = np.array(entries)
+        queries = np.zeros((len(pairs), rows, config.head_size), np.float32)
+        for asked, (layer, head) in zip(queries, pairs, strict=True):
+            asked[:tokens] = self._queries[layer][slot].reshape(-1, config.heads, config.head_size)[fed, head]
+        inputs: dict[str, ArrayLike] = {
+            "queries": queries,
+            **{f"head {at}": [2 * config.heads * slot + head] for at, (_, head) in enumerate(pairs)},
+            **Padding.values("padding", frames, columns),
+        }
+        shape = pairs, rows, columns
+        built = nullcontext(graphs.get(self._build, *shape)) if reuses else graphs.once(lambda: self._build(*shape))
+        with built as graph:
+            spans = spans_in(graph.run(inputs)[0].numpy()[:tokens, :frames], attention_lead(config))
+        return [(start * SECONDS_PER_POSITION, min(end * SECONDS_PER_POSITION, seconds)) for start, end in spans]
+
+    def _build(self, pairs: Sequence[tuple[int, int]], rows: int, columns: int) -> list[Tensor]:
+        """The slot is an input, so that one graph serves them all."""
+        size, entries = self._config.head_size, self._caches.audio_entries
+        queries = graph_input("queries", (len(pairs), rows, size))
+        padding = Padding.declare("padding", columns)
         weights = []
-        for layer, chosen in heads.items():
-            asked = graph_input(str(layer), queries[layer].shape)
-            for head in chosen:
-                keys = caches[layer][slot : slot + 1, head : head + 1, :frames]
-                scores = asked[:, head * size : (head + 1) * size].contiguous().linear(keys)
-                weights.append(scores.softmax(scale=size**-0.5))
+        for at, (layer, _) in enumerate(pairs):
+            head = graph_input(f"head {at}", (1,), DType.I32)  # a GPU would decline a view of a list of them
+            keys = self._caches.audio[layer].reshape(-1, entries * size).take(head).reshape(entries, size)
+            scores = queries[at : at + 1].reshape(rows, size).linear(keys[:columns])
+            weights.append((scores + padding.scores).softmax(scale=size**-0.5))
         return [reduce(operator.add, weights)]
-
-    with stage.graphs.once(build) as graph:
-        (attention,) = graph.run({str(layer): values for layer, values in queries.items()})
-        spans = spans_in(attention.numpy(), lead)
-    return [(start * SECONDS_PER_POSITION, min(end * SECONDS_PER_POSITION, seconds)) for start, end in spans]
 
 
 def spans_in(attention: Floats, lead: int) -> list[tuple[int, int]]:

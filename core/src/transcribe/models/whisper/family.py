@@ -1,6 +1,8 @@
 """Whisper, as the pipeline sees it."""
 
 import math
+from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +44,7 @@ class Whisper(Family):
         self._pair_type = self._encoder_stage.policy.cross_cache_type
         pools = self._encoder_stage.policy.pool_padding
         self._pools = is_measured(file) if pools is None else pools
+        self.encoder_batch = 1 if self._pools else self._encoder_stage.policy.encoder_batch
         encoder_weights, decoder_weights = Weights(file, self._encoder_stage), Weights(file, decoder_stage)
         self.encoder = AudioEncoder(encoder_weights, config)
         text_decoder = TextDecoder(decoder_weights, config)
@@ -76,8 +79,18 @@ class Whisper(Family):
             inputs["rows"] = np.minimum(np.arange(count), pooled.kept)  # all padding sounds the same
         return self._encoder_stage.graphs.get(self._build, count).run(inputs)
 
-    def _build(self, count: int) -> list[Tensor]:
-        x = self.encoder.stem(graph_input("mel", (2 * count, self.config.mel_bands)))
+    def encode_many(self, windows: Sequence[Features]) -> Sequence[Encoding]:
+        if len(windows) == 1:
+            return [self.encode(windows[0])]
+        outputs = self._encoder_stage.graphs.get(self._build_batch, len(windows)).run({"mel": np.stack(windows)})
+        return list(batched(outputs, self.config.decoder_layers, strict=True))
+
+    def _build_batch(self, windows: int) -> list[Tensor]:
+        layers = self._build(self.config.encoder_positions, windows)
+        return [pairs[at : at + 1].reshape(*pairs.shape[1:]) for at in range(windows) for pairs in layers]
+
+    def _build(self, count: int, *batch: int) -> list[Tensor]:
+        x = self.encoder.stem(graph_input("mel", (*batch, 2 * count, self.config.mel_bands)))
         positions, mask = self.encoder.positions, None
         if count < self.config.encoder_positions:
             x = x.take(graph_input("rows", (count,), DType.I32))

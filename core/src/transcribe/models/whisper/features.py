@@ -20,11 +20,11 @@ class LogMel:
         """The whole window, or its first `frames`."""
         frames = frames or self.shape[0]
         padded = np.pad(samples, (0, min(FFT_SIZE, frames * HOP - samples.size)))  # later frames are all silent
-        power = self._spectrogram(np.pad(padded, FFT_SIZE // 2, "reflect"))[:, :frames]
-        levels = np.log10(np.maximum(power, FLOOR, out=power), out=power)
-        least = max(float(levels.max()) - RANGE, np.log10(FLOOR))
+        power = self._spectrogram(np.pad(padded, FFT_SIZE // 2, "reflect"))[:frames]
+        least = np.float32(max(power.max() * 10.0**-RANGE, FLOOR))
         mel = np.full((frames, self.shape[1]), least, np.float32)
-        np.maximum(levels.T, np.float32(least), out=mel[: levels.shape[1]])
-        mel += 4
-        mel /= 4
+        np.maximum(power, least, out=mel[: len(power)])
+        np.log(mel, out=mel)  # several times as fast as log10
+        mel *= np.float32(0.25 / np.log(10))
+        mel += 1
         return mel

@@ -39,8 +39,12 @@ class SelfAttention:
         out = Linear.load(weights, f"{name}.out", config.width, config.width)
         return cls(project, out, config.head_size, weights.policy)
 
-    def __call__(self, x: Tensor, mask: Tensor | None, past: Memory | None = None) -> Tensor:
-        width, projected = x.shape[-1], past.by_slot(self.project(x)) if past else self.project(x)
+    def __call__(self, x: Tensor, mask: Tensor | None, past: Memory | None = None, windows: int = 1) -> Tensor:
+        """The rows of `x` are those of each slot or each window, one after another."""
+        width = x.shape[-1]
+        projected = past.by_slot(self.project(x)) if past else self.project(x)
+        if windows > 1:
+            projected = projected.reshape(windows, -1, 3 * width)
         queries, pairs = (
             split_heads(part, self.head_size) for part in (projected[..., :width], projected[..., width:])
         )
@@ -79,8 +83,8 @@ class EncoderBlock:
     def load(cls, weights: Weights, name: str, config: WhisperConfig) -> Self:
         return cls(*_load_block(weights, name, config, config.encoder_hidden))
 
-    def __call__(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        x = x + self.attention(self.attention_norm(x), mask)
+    def __call__(self, x: Tensor, mask: Tensor | None, windows: int) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), mask, windows=windows)
         return x + self.mlp(self.mlp_norm(x))
 
 
@@ -135,14 +139,18 @@ class AudioEncoder:
         return self.conv2(self.conv1(mel).gelu()).gelu()
 
     def __call__(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        """`x` is the stem's output plus its positions."""
+        """`x` is the stem's output plus its positions, with or without an axis of windows."""
+        shape = x.shape
+        x = x.reshape(-1, shape[-1])  # so that each layer is one matrix product
         for block in self.blocks:
-            x = block(x, mask)
-        return self.norm(x)
+            x = block(x, mask, x.shape[0] // shape[-2])
+        return self.norm(x).reshape(*shape)
 
     def cross_pairs(self, encoded: Tensor) -> list[Tensor]:
-        """The keys and values that each decoder layer attends to, as (2 * heads, positions, size)."""
-        return [split_heads(project(encoded), self.head_size) for project in self.projections]
+        """The keys and values that each decoder layer attends to, as (..., 2 * heads, positions, size)."""
+        rows = encoded.reshape(-1, encoded.shape[-1])
+        projected = (project(rows).reshape(*encoded.shape[:-1], -1) for project in self.projections)
+        return [split_heads(pairs, self.head_size) for pairs in projected]
 
 
 class TextDecoder:

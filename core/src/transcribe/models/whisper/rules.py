@@ -1,10 +1,13 @@
 """Which tokens may come next in a window, and how likely each is."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from transcribe.models.whisper.config import WhisperConfig
@@ -20,6 +23,7 @@ class Scores(NamedTuple):
     text_tokens: list[int]  # the likeliest few
     text: list[float]
     special: NDArray[np.float32]  # of every token from the end token on
+    passed: Sequence[tuple[int, float]] = ()  # the text tokens of a run before it, and their log probabilities
 
 
 class Progress(NamedTuple):
@@ -74,11 +78,30 @@ class TimestampRules:
         return Progress(token - self.config.first_timestamp, not progress.is_open)
 
 
+def plain_text(
+    config: WhisperConfig, text: NDArray[np.float32], special: NDArray[np.float32], earliest: NDArray[np.intp]
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """For rows inside their segments' text: whether the best text token is the best choice, and its log probability."""
+    times = special[:, config.first_timestamp - config.end :][:, : config.encoder_positions + 1]
+    in_times = (times * _from_each(times.shape[1])[earliest]).sum(axis=1)
+    total = np.maximum(1 - special.sum(axis=1), text) + special[:, 0] + in_times
+    wins = (text > special[:, 0]) & (text >= in_times)
+    return wins, np.log(np.maximum(text, TINY) / np.maximum(total, TINY), dtype=np.float64)
+
+
+@cache
+def _from_each(length: int) -> NDArray[np.float32]:
+    """Row n is 1 from column n on."""
+    return sliding_window_view(np.repeat(np.array([0, 1], np.float32), length), length)[::-1]
+
+
 def looped_tail(text: tuple[int, ...]) -> int:
     """How many tokens at the end only repeat what came before, if it looks like a loop. Otherwise 0."""
     for period in range(1, min(LONGEST_LOOP, len(text) // LOOP_TURNS) + 1):
         if text[-1] == text[-1 - period] and len(text) >= (length := max(LOOP_TOKENS, LOOP_TURNS * period)):
             tail = text[-length:]
             if tail[period:] == tail[:-period]:
+                while length < len(text) and text[-length - 1] == text[period - length - 1]:
+                    length += 1
                 return length - period
     return 0

@@ -21,6 +21,7 @@ EXPECTED_ODDS = 30  # how much likelier a language is, before any evidence, if t
 LONGEST_PROMPT = 4000  # characters; more cannot fit, and is not tokenised
 RETRY_BEAMS = 5  # at most, for a greedy attempt on masked speech that is unsure
 RETRY_SLACK = 1.2  # times the tokens of that attempt, for which each beam has room
+RUN_TOKENS = 16  # after which the search looks for a loop
 SAMPLED = 16  # a temperature chooses among this many of the likeliest tokens
 
 
@@ -35,11 +36,19 @@ class Row(NamedTuple):
     audio: Span | None = None  # it hears only this part of the window
 
 
+class Run(NamedTuple):
+    """Lets the decoder go on by itself from a single row, for as long as plain text is the best choice."""
+
+    earliest: int  # the first timestamp that is allowed
+    tokens: int  # at most
+
+
 @dataclass(frozen=True)
 class Feed:
     rows: Sequence[Row]
     scored: bool = True
     beams: int = 1  # that need candidates from each row
+    run: Run | None = None
     alone: bool = False  # many rows take a step of their own, or every other slot would be padded to as many
 
 
@@ -88,11 +97,11 @@ class Guesses:
     def __init__(self, rows: Sequence[Row], scores: Sequence[Scores]) -> None:
         self._ahead = [(row.token, row.entry, row_scores) for row, row_scores in zip(rows, scores, strict=True)]
 
-    def feed(self, rows: Sequence[Row], beams: int = 1) -> Generator[Feed, Sequence[Scores], Sequence[Scores]]:
-        if self._ahead and len(rows) == 1 and self._ahead[0][:2] == (rows[0].token, rows[0].entry):
+    def feed(self, feed: Feed) -> Generator[Feed, Sequence[Scores], Sequence[Scores]]:
+        if self._ahead and [self._ahead[0][:2]] == [(row.token, row.entry) for row in feed.rows]:
             return [self._ahead.pop(0)[2]]
         self._ahead = []
-        return (yield Feed(rows, beams=beams))
+        return (yield feed)
 
 
 def _opening(config: WhisperConfig, options: Options, language: str) -> list[int]:
@@ -141,7 +150,7 @@ def search(config: WhisperConfig, request: Request, prompt: Sequence[int], likel
     if prompt:
         yield Feed(rows[:-1], scored=False, alone=True)
     for row in rows[-1:] if prompt else rows[1:]:
-        (scores,) = yield from guesses.feed([row])
+        (scores,) = yield from guesses.feed(Feed([row]))
 
     earliest_end = min(round((request.speech_end - SPEECH_END_SLACK) / SECONDS_PER_POSITION), config.encoder_positions)
     rules = TimestampRules(config, earliest_end, request.sound_end / SECONDS_PER_POSITION)
@@ -162,9 +171,11 @@ def _beam_search(
 ) -> Generator[Feed, Sequence[Scores], tuple[Beam, bool]]:
     """With a width of one, this is greedy decoding. Also returns whether the best beam came to an end by itself."""
     config = rules.config
-    beams, scores, entries = [Beam()], [first], range(start - 1, start)
+    beams, entries = [Beam()], range(start - 1, start)
+    scores: Sequence[Scores] = [first]
     ended: list[Beam] = []
-    for position in range(start, last + 1):
+    position = start
+    while True:
         choices = [
             (beam.score + log_probability, log_probability, token, parent)
             for parent, (beam, row) in enumerate(zip(beams, scores, strict=True))
@@ -186,17 +197,37 @@ def _beam_search(
                 beams.append(child._replace(text=text, progress=rules.advance(progress, token)))
         if width == 1 and beams and rules.is_over(beams[0].progress):
             ended = beams
-        if len(ended) >= width or not beams or position == last or looped_tail(beams[0].text):
+        if len(ended) >= width or not beams or position >= last or looped_tail(beams[0].text):
             break
         entries = range(entries.stop, entries.stop + len(beams))
-        rows = [
-            Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry))
-            for b, entry in zip(beams, entries, strict=True)
-        ]
-        scores = list((yield from guesses.feed(rows, width)))
+        if width > 1:
+            rows = [
+                Row(b.tokens[-1], position, entry, start, (*b.entries[1:], entry))
+                for b, entry in zip(beams, entries, strict=True)
+            ]
+            scores = yield from guesses.feed(Feed(rows, beams=width))
+        else:
+            (beam,) = beams
+            run = None
+            if beam.progress.after_text and not temperature:
+                run = Run((beam.progress.latest or 0) + 1, min(RUN_TOKENS, last - position - 1))
+            scores = yield from guesses.feed(Feed([Row(beam.tokens[-1], position, position, position + 1)], run=run))
+            beams = [_extended(beam, scores[0].passed, position)]
+            position += len(scores[0].passed)
+            entries = range(position, position + 1)
+        position += 1
     if ended:
         return max(ended, key=lambda beam: beam.score / len(beam.tokens)), True
     return _without_loop(beams[0], config), False
+
+
+def _extended(beam: Beam, passed: Sequence[tuple[int, float]], entry: int) -> Beam:
+    if not passed:
+        return beam
+    tokens, logs = zip(*passed, strict=True)
+    entries = (*beam.entries, *range(entry, entry + len(tokens)))
+    score = beam.score + sum(logs)
+    return Beam(score, beam.tokens + tokens, beam.log_probabilities + logs, beam.text + tokens, entries, beam.progress)
 
 
 def _without_loop(beam: Beam, config: WhisperConfig) -> Beam:
