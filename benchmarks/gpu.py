@@ -2,6 +2,7 @@
 
     conformance  the suite behind `transcribe check`
     words        a real model's text beside the CPU's in float32, and its speed from a file to a result
+    profile      the time of each op, on the same model
     race         random weights and a fixed number of tokens, from samples to tokens, beside transformers
 
 gpu_pack.py prepares a machine that has no network.
@@ -76,6 +77,14 @@ def words(args: argparse.Namespace) -> bool:
     return max(changes) <= MAX_WORD_CHANGES
 
 
+def profile(args: argparse.Namespace) -> bool:
+    for device in args.devices:
+        with transcribe.load(args.model, device=device, explain=True) as model:
+            list(model.transcribe_many(args.speech * args.copies))
+            print(model.explain())
+    return True
+
+
 @contextmanager
 def started(file: ModelFile, device: str, weights: str, slots: int) -> Iterator[tuple[Whisper, Runtime]]:
     runtime = Runtime(installed_plugins(), device, choose_threads(None), weights, {"batch_size": slots})
@@ -130,7 +139,7 @@ def race(args: argparse.Namespace) -> bool:
     return right
 
 
-STEPS = {step.__name__: step for step in (conformance, words, race)}
+STEPS = {step.__name__: step for step in (conformance, words, profile, race)}
 
 
 def main() -> None:
@@ -143,7 +152,7 @@ def main() -> None:
     parser.add_argument("--peer", default=sys.executable, help="a Python that has PyTorch and transformers")
     parser.add_argument("--shape", choices=["turbo", "tiny"], default="turbo")
     parser.add_argument("--rounds", type=int, default=3, help="the best counts, since the first builds the graphs")
-    for name, default in {"seed": 0, "windows": 256, "tokens": 100, "batch-size": 64}.items():
+    for name, default in {"seed": 0, "copies": 16, "windows": 256, "tokens": 100, "batch-size": 64}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)

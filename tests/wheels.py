@@ -116,3 +116,12 @@ def new_environment(tmp_path_factory):
         return Environment(folder)
 
     return new_environment
+
+
+@pytest.fixture(scope="session")
+def with_vulkan(wheelhouse, build_wheel, new_environment):
+    if not shutil.which("glslc") and not os.environ.get("CI"):
+        pytest.skip("needs the Vulkan toolchain")
+    environment = new_environment()
+    environment.install("transcribe-vulkan", wheelhouse, build_wheel("plugins/vulkan").parent)
+    return environment

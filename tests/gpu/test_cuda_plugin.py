@@ -1,14 +1,16 @@
 """The plugin's Python side, against a compiled stand-in for NVIDIA's driver."""
 
+import re
 import subprocess
 
 import pytest
 
 import transcribe_cuda
 import transcribe_vulkan
+from speech_data import ROOT
 from transcribe.plugin import Device
 from transcribe_cuda import system
-from transcribe_cuda.driver import Driver, runs_on
+from transcribe_cuda.driver import NEEDED, Driver, runs_on
 
 DRIVER = """
 int cuDriverGetVersion(int * version) { *version = VERSION; return 0; }
@@ -78,3 +80,8 @@ def test_which_cards_a_build_runs_on(built, cards):
 
 def test_cuda_comes_before_vulkan_for_the_same_card():
     assert transcribe_cuda.PRIORITY > transcribe_vulkan.PRIORITY
+
+
+def test_the_toolkit_the_least_libraries_and_the_least_driver_are_of_one_release():
+    versions = re.findall(r"cuda-toolkit\[.*?\][=>]=(\d+)\.(\d+)", (ROOT / "plugins/cuda/pyproject.toml").read_text())
+    assert [1000 * int(major) + 10 * int(minor) for major, minor in versions] == [NEEDED] * 2

@@ -2,23 +2,12 @@
 
 import ctypes.util
 import json
-import os
-import shutil
 
 import pytest
 
 from speech_data import SAMPLE, SAMPLE_TEXT, error_rate, explained_ops
 
 pytestmark = pytest.mark.packaging
-
-
-@pytest.fixture(scope="module")
-def with_vulkan(wheelhouse, build_wheel, new_environment):
-    if not shutil.which("glslc") and not os.environ.get("CI"):
-        pytest.skip("needs the Vulkan toolchain")
-    environment = new_environment()
-    environment.install("transcribe-vulkan", wheelhouse, build_wheel("plugins/vulkan").parent)
-    return environment
 
 
 def devices(environment, **variables):
@@ -83,7 +72,7 @@ def test_with_its_matrix_products_on_the_cpu_vulkan_gives_the_same_words(with_vu
     for stage in ("encoder", "decoder"):
         ran = explained_ops(done.stderr, stage)
         assert ran.pop("mul_mat") == {"cpu"}
-        assert ran["flash_attn_ext"] == ran["add"] == {"vulkan:software"}
+        assert ran["flash_attn_ext"] == ran["norm"] == {"vulkan:software"}
 
 
 @pytest.mark.parametrize("kind", ["tdt", "granite"])

@@ -32,7 +32,7 @@ CONFIG = WhisperConfig(
 
 def model_fault(device: str, threads: int, folder: Path) -> str | None:
     """Compares the device, with its own policy, to the CPU in float32."""
-    file = _write(folder / "model.gguf")
+    file = write_small_model(folder / "model.gguf")
     (encoded, heard), (expected, reference) = (
         _run(file, Runtime(installed_plugins(), name, threads, weights, {"batch_size": 2}))
         for name, weights in ((device, "auto"), (CPU, "float32"))
@@ -51,7 +51,7 @@ def _run(file: ModelFile, runtime: Runtime) -> tuple[np.ndarray, Hypothesis]:
         return encoded, decode_alone(whisper.decoder, encoding, Request(Options("en"), time[-1]))
 
 
-def _write(path: Path) -> ModelFile:
+def write_small_model(path: Path) -> ModelFile:
     random = np.random.RandomState(SEED)  # unlike a Generator's, its numbers never change with NumPy's version
     tensors = {}
     for name, shape in _shapes():
