@@ -38,6 +38,7 @@ SHAPING = (
     "key_multiple",
     "pool_padding",
     "reuse_graphs",
+    "feeding_threads",
     "group_threads",
 )
 
@@ -147,7 +148,7 @@ def time_stages(patches: ExitStack) -> Counter[str]:
     for stage, owner, name in (
         ("detect, in parallel", flow, "measure"),
         ("detect, in order", speech.SpeechFinder, "push"),
-        ("features", job.Job, "_ask"),
+        ("features", job.Job, "features"),
         ("decode", worker.Worker, "_advance"),
         ("word times", WhisperDecoder, "_conclude"),
         ("account", flow, "_hear"),

@@ -159,7 +159,11 @@ def test_without_the_detector_steady_sound_reaches_the_model(tiny, monkeypatch):
 def test_results_are_the_same_for_any_run_batch_and_number_of_threads(tiny):
     samples = np.concatenate([samples_of(STORY), samples_of(GERMAN), samples_of(STORY)])
     expected = tiny.transcribe(samples, word_timestamps=True)
-    for settings in ({"batch_size": 1, "threads": 1}, {"group_threads": 1}, {"encoder_batch": 2, "reuse_graphs": True}):
+    for settings in (
+        {"batch_size": 1, "threads": 1},
+        {"group_threads": 1},
+        {"encoder_batch": 2, "reuse_graphs": True, "feeding_threads": 2},
+    ):
         with transcribe.load("whisper-tiny", **settings) as other:
             assert other.transcribe(samples, word_timestamps=True) == expected
 

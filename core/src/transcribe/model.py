@@ -51,7 +51,8 @@ class Model:
         self.abilities = family.abilities
         self.threads = runtime.threads
         self._runtime, self._recipe = runtime, pickle.dumps(recipe)
-        self._engine = Engine(family, detector, Workers(copies))
+        feeding_threads = min(self.threads, self.policies[main_stage].feeding_threads * len(copies))
+        self._engine = Engine(family, detector, Workers(copies), feeding_threads)
         self._finalizer = weakref.finalize(self._engine, self._engine.workers.stop)  # it lives as long as its work
 
     @property

@@ -23,12 +23,13 @@ class GraphPolicy:
     packed_rows: bool = False  # whether the device can also look up the rows of a packed matrix
     encoder_batch: int = 1  # whole windows that are encoded together, when as many are waiting
     reuse_graphs: bool = False  # a new graph costs more than padding to a shape that has one
+    feeding_threads: int = 1  # that detect speech and compute features at once; each takes some memory
     group_threads: int | None = None  # with twice as many threads, groups of them take windows side by side
 
 
 # What `load` has short names for.
 EXACT = {"pool_padding": False}
-LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20, "encoder_batch": 1, "group_threads": None}
+LOW_MEMORY = {"batch_size": 1, "graph_bytes": 4 << 20, "encoder_batch": 1, "feeding_threads": 1, "group_threads": None}
 
 WEIGHT_FIELDS = ("weight_type", "convolution_type", "packing", "packed_rows")
 WEIGHT_TYPES = {"auto": None, "float32": DType.F32, "int8": DType.Q8_0, "int5": DType.Q5_0, "int4": DType.Q4_0}
@@ -54,6 +55,7 @@ GPU_POLICY = replace(
     key_multiple=256,
     encoder_batch=4,
     reuse_graphs=True,
+    feeding_threads=4,
     group_threads=None,
 )
 

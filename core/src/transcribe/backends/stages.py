@@ -182,6 +182,6 @@ def _check_choices(weights: str, overrides: Mapping[str, Any]) -> None:
     for name, value in overrides.items():
         if not isinstance(value, types[name]):
             raise OptionError(f"policy {name} cannot be {value!r}")
-    for name in ("batch_size", "encoder_batch", "group_threads"):
+    for name in ("batch_size", "encoder_batch", "feeding_threads", "group_threads"):
         if overrides.get(name) is not None and not 1 <= overrides[name] <= MOST_BATCH:
             raise OptionError(f"{name} must be from 1 to {MOST_BATCH}")

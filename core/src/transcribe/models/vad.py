@@ -73,7 +73,7 @@ class VoiceDetector:
             values.append(((matrices if array.ndim == 2 else vectors).new(array.shape, DType.F32), array))
             return values[-1][0]
 
-        self._lanes, self.threads = stage.lanes, stage.lanes.count
+        self._lanes = stage.lanes
         self._window = FFT_SIZE * saved["stft_conv.weight"][0, 0]  # that layer is a Fourier transform with this window
         self._convolutions = [
             ShortConvolution(

@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def first_frames(gain: NDArray[np.float32]) -> list[int]:
+def first_frames(gain: NDArray[np.floating]) -> list[int]:
     """Where each row begins on the best path through (rows, frames), from the first cell to the last.
 
     The path steps right, down or diagonally, and collects the gain of each cell that it visits.
     """
     rows, frames = gain.shape
-    through = np.cumsum(gain, axis=1, dtype=np.float64)
+    gain = gain.astype(np.float64)  # first, since a sum that converts as it goes is slower
+    through = np.cumsum(gain, axis=1)
     before = through - gain
     best = np.empty((rows, frames))  # the best total on reaching a cell
     entering = np.full((rows, frames), -np.inf)  # the best total on entering a row there, less the row's gain so far

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain, pairwise, repeat
 
 from transcribe.chinese import OneScript
-from transcribe.models.family import SAMPLE_RATE
+from transcribe.models.family import SAMPLE_RATE, Features
 from transcribe.models.vad import CHUNK
 from transcribe.options import Options
 from transcribe.pipeline.account import account
@@ -58,7 +58,7 @@ def transcribe(audio: Audio, job: Job) -> Generator[Segment | Progress]:
 def detect_and_pack(blocks: Iterable[list[Voice]], recording: Recording, job: Job) -> Iterator[Window | Progress]:
     position = round(job.options.start * SAMPLE_RATE)
     lanes: list[tuple[SpeechFinder, WindowPacker]] = []  # one for each voice
-    for voices in ahead(partial(_measure, job), pairwise(chain([[]], blocks)), job.detector.threads):
+    for voices in ahead(partial(_measure, job), pairwise(chain([[]], blocks)), job.engine.feeding_threads):
         while len(lanes) < len(voices):
             finder = SpeechFinder(position, keep_all=not job.options.vad)
             lanes.append((finder, WindowPacker(job.engine.family.window_seconds)))
@@ -80,12 +80,12 @@ def decode_and_account(items: Iterable[Window | Progress], job: Job) -> Iterator
     """Each window is followed up on its own thread, so that many share a batch. They keep their order."""
     pending: deque[Future[Heard] | Progress] = deque()
     last: Future[Heard] | None = None
-    for item in items:
-        if isinstance(item, Window):
-            last = job.start(partial(_hear, item, last, job))
-            pending.append(last)
-        else:
+    for item in ahead(partial(_with_features, job), items, job.engine.feeding_threads):
+        if isinstance(item, Progress):
             pending.append(item)
+        else:
+            last = job.start(partial(_hear, *item, last, job))
+            pending.append(last)
         while pending and (isinstance(pending[0], Progress) or pending[0].done()):
             yield _take(pending, job)
     job.end_reading()
@@ -120,11 +120,15 @@ def _measure(job: Job, blocks: tuple[list[Voice], list[Voice]]) -> list[tuple[in
     return [(voice.channel, measure(voice.samples, next(tails), job.detector)) for voice in voices]
 
 
-def _hear(window: Window, before: Future[Heard] | None, job: Job) -> Heard:
+def _with_features(job: Job, item: Window | Progress) -> tuple[Window, Features] | Progress:
+    return item if isinstance(item, Progress) else (item, job.features(item))
+
+
+def _hear(window: Window, features: Features, before: Future[Heard] | None, job: Job) -> Heard:
     def language_before() -> str | None:
         return before.result().language if before else None
 
-    first = job.decode(window, phrases=() if job.options.language else phrases_of(window))
+    first = job.decode(window, phrases=() if job.options.language else phrases_of(window), features=features)
     parts = by_language(window, first, job.decode, language_before)
     found = [segment for part, heard in parts for segment in account(part, heard, job.decode, job.options)]
     segments = [replace(segment, channel=window.channel) for segment in without_overlaps(found, window)]

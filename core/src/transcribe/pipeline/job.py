@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from transcribe.errors import TranscribeError
-from transcribe.models.family import Family, Hypothesis, Request
+from transcribe.models.family import Family, Features, Hypothesis, Request
 from transcribe.models.vad import VoiceDetector
 from transcribe.options import Options
 from transcribe.pipeline.chunks import CHUNK_SECONDS, seconds_of
@@ -30,6 +30,7 @@ class Engine:
     family: Family
     detector: VoiceDetector
     workers: Workers
+    feeding_threads: int
 
     @property
     def windows_in_flight(self) -> int:
@@ -54,6 +55,9 @@ def in_thread[T](function: Callable[[], T]) -> Future[T]:
 
 def ahead[T, U](function: Callable[[T], U], items: Iterable[T], count: int) -> Iterator[U]:
     """Like `map`, with up to `count` calls running on threads of their own."""
+    if count == 1:
+        yield from map(function, items)
+        return
     running: deque[Future[U]] = deque()
     for item in items:
         running.append(in_thread(partial(function, item)))
@@ -101,7 +105,16 @@ class Job:
         self.check()
         return self.engine.detector
 
-    def decode(self, window: Window, expected: Sequence[str] = (), phrases: Sequence[slice] = ()) -> Hypothesis:
+    def features(self, window: Window, exact: bool = False) -> Features:
+        return self.engine.family.features(level_phrases(window.samples, window.speech), exact=exact)
+
+    def decode(
+        self,
+        window: Window,
+        expected: Sequence[str] = (),
+        phrases: Sequence[slice] = (),
+        features: Features | None = None,
+    ) -> Hypothesis:
         request = Request(
             self.options,
             window.seconds,
@@ -111,13 +124,12 @@ class Job:
             expected_languages=tuple(expected),
             phrases=tuple((CHUNK_SECONDS * phrase.start, CHUNK_SECONDS * phrase.stop) for phrase in phrases),
         )
-        heard = self._ask(window, request)
+        heard = self._ask(self.features(window) if features is None else features, request)
         if heard.retry:
-            heard = self._ask(window, heard.retry)
+            heard = self._ask(self.features(window, heard.retry.exact), heard.retry)
         return replace(heard, segments=tuple(map(with_words, heard.segments)))
 
-    def _ask(self, window: Window, request: Request) -> Hypothesis:
-        features = self.engine.family.features(level_phrases(window.samples, window.speech), exact=request.exact)
+    def _ask(self, features: Features, request: Request) -> Hypothesis:
         future = self.engine.workers.submit(features, request, self._places)
         self._unanswered.add(future)
         try:
