@@ -11,7 +11,7 @@ from processes import measure, write_recording
 from signals import RATE
 from timing import fastest
 
-MODELS = ("whisper-tiny", "whisper-base", "whisper-small", "whisper-large-v3-turbo", "parakeet-v3")
+MODELS = ("whisper-tiny", "whisper-base", "whisper-small", "whisper-large-v3-turbo", "parakeet-v3", "granite-turbo")
 EUROPEAN = ("de", "es", "fr", "pt")
 
 
