@@ -23,6 +23,7 @@ def read(audio, **options):
     blocks = [mix_down(block) for block in recording.blocks()]
     if recording.error:
         raise recording.error
+    assert {block.dtype.name for block in blocks} == {"float32"}
     return np.concatenate(blocks)
 
 

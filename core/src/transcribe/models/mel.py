@@ -44,7 +44,7 @@ class MelSpectrogram:
     def __call__(self, samples: Samples) -> NDArray[np.float32]:
         """The power in each band, as (frames, bands), for every whole frame."""
         count = (samples.size - self._window.size) // self._hop + 1
-        padded = np.pad(samples, (0, -count % ROWS * self._hop))
+        padded = np.pad(samples.astype(np.float32, copy=False), (0, -count % ROWS * self._hop))
         frames = sliding_window_view(padded, self._window.size)[:: self._hop].reshape(-1, ROWS, self._window.size)
         power = np.empty((len(frames), ROWS, self._bands), np.float32)
         for start in range(0, len(frames), PRODUCTS_AT_ONCE):

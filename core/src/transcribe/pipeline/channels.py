@@ -74,6 +74,7 @@ def mix_down(block: Block) -> Samples:
     energies = np.einsum("cs,cs->c", varying, varying)
     loudest = int(energies.argmax())
     opposed = np.einsum("cs,s->c", varying, varying[loudest]) < -0.5 * np.sqrt(energies) * np.sqrt(energies[loudest])
-    weights = (np.where(opposed, -1, 1) * block.channels.any(axis=1)).astype(np.float32)
-    mixed: Samples = np.einsum("c,cs->s", weights / max(1, np.count_nonzero(weights)), block.channels)
+    signs = np.where(opposed, -1, 1) * block.channels.any(axis=1)
+    weights = (signs / max(1, np.count_nonzero(signs))).astype(np.float32)
+    mixed: Samples = np.einsum("c,cs->s", weights, block.channels)
     return mixed
