@@ -38,7 +38,7 @@ def by_language(
     if heard.phrase_languages and (spoken - {heard.language} or is_unsure):
         parts = _parts(window, heard, sorted({*spoken, heard.language}))
         if [(part.language, part.is_known) for part in parts] != [(heard.language, True)]:
-            return [(window[part.span], _decode_part(window, part, heard, decode)) for part in parts]
+            return [piece for part in parts for piece in _decode_part(window, part, heard, decode)]
     in_doubt = not spoken and (is_unsure or not _is_sure(heard)) and window.speech.any()
     if in_doubt and (before := language_before()) and before != heard.language:
         again = decode(window, [before])
@@ -74,15 +74,32 @@ def _parts(window: Window, heard: Hypothesis, candidates: Sequence[str]) -> list
     return parts
 
 
-def _decode_part(window: Window, part: Part, whole: Hypothesis, decode: Decode) -> Hypothesis:
+def _decode_part(window: Window, part: Part, whole: Hypothesis, decode: Decode) -> list[tuple[Window, Hypothesis]]:
     """Another language than the whole window's must give likelier words than that did. An accent often does not."""
     heard = decode(window[part.span], [part.language] if part.is_known else [])
     if not part.is_known and heard.language != part.language and not _is_sure(heard):
         heard = decode(window[part.span], [part.language])
     start, end = part.span.start * CHUNK_SECONDS, part.span.stop * CHUNK_SECONDS
     if heard.language != whole.language and _likelihood(heard) < _likelihood(whole, start, end):
-        return decode(window[part.span], [whole.language or ""])
-    return heard
+        if len(pieces := _without_unsure_edges(window, part, whole)) > 1:
+            return [decoded for piece in pieces for decoded in _decode_part(window, piece, whole, decode)]
+        heard = decode(window[part.span], [whole.language or ""])
+    return [(window[part.span], heard)]
+
+
+def _without_unsure_edges(window: Window, part: Part, whole: Hypothesis) -> list[Part]:
+    """The part's sure phrases, and what is on each side. A phrase in which the language changes can spoil the rest."""
+    starts, is_sure = [], []
+    for phrase, odds in zip(phrases_of(window), whole.phrase_languages, strict=True):
+        if part.span.start <= phrase.start < part.span.stop:
+            starts.append(phrase.start)
+            is_sure.append(odds[part.language] >= THRESHOLDS.sure_language_probability)
+    if not any(is_sure):
+        return [part]
+    cuts = [part.span.start, *starts[1:], part.span.stop]
+    first, last = cuts[is_sure.index(True)], cuts[-1 - is_sure[::-1].index(True)]
+    spans = [(cuts[0], first, False), (first, last, True), (last, cuts[-1], False)]
+    return [Part(slice(start, stop), part.language, is_known) for start, stop, is_known in spans if start < stop]
 
 
 def _likelihood(heard: Hypothesis, start: float = 0, end: float = math.inf) -> float:
