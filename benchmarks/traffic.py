@@ -61,6 +61,7 @@ def one_batch(family: Family, size: int, seconds: float, counts: Counter[str]) -
     while slots:
         counts.clear()
         for slot in family.decoder.step():
+            counts["windows"] += 1
             family.decoder.retire(slot)
             slots.remove(slot)
     return {"encoder": encoding | {"windows": family.encoder_batch}, "step": step, "last step": dict(counts)}

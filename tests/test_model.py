@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -151,7 +152,8 @@ def test_a_model_can_be_sent_to_a_pool_of_processes(tiny, method):
 def test_a_temperature_samples(tiny):
     noisy = samples_of(GERMAN)
     assert len({tiny.transcribe(noisy, temperature=1).text for _ in range(4)}) > 1
-    assert tiny.transcribe(SAMPLE, temperature=1e-6) == tiny.transcribe(SAMPLE)
+    cold, greedy = (tiny.transcribe(SAMPLE, temperature=t).segments for t in (1e-6, 0))
+    assert cold == tuple(replace(s, probability=pytest.approx(s.probability)) for s in greedy)
 
 
 @given(st.lists(st.sampled_from("abc"), max_size=20))

@@ -51,18 +51,23 @@ def test_a_plugin_without_its_hardware_is_not_even_opened_unless_named(cli, inst
 
 
 REPORT = f"""
-import transcribe
+import sys, transcribe
 model = transcribe.load("tiny", device="good")
-text = model.transcribe({str(STORY)!r}, end=8.3).text
+(text,) = {{job.result().text for job in model.transcribe_many([{str(STORY)!r}] * int(sys.argv[1]), end=8.3)}}
 print(model._engine.family.decoder.capacity, text)"""
 
 
 @pytest.mark.parametrize(
-    ("memory", "slots", "warnings"),
-    [({"free": 100}, 5, 0), ({"largest": 120}, 8, 3), ({"free": 200, "fault": "memory-once"}, 5, 1)],
+    ("memory", "clips", "slots", "warnings"),
+    [
+        ({"free": 100}, 1, 5, 0),
+        ({"largest": 120}, 1, 64, 0),
+        ({"largest": 120}, 16, 8, 3),
+        ({"free": 200, "fault": "memory-once"}, 1, 5, 1),
+    ],
 )
-def test_the_batch_follows_free_memory_and_shrinks_when_it_runs_out(python, installed, memory, slots, warnings):
-    done = python("-c", REPORT, env=installed("good", **memory))  # a slot of whisper-tiny takes 11.8 MB
+def test_the_batch_follows_free_memory_and_shrinks_when_it_runs_out(python, installed, memory, clips, slots, warnings):
+    done = python("-c", REPORT, str(clips), env=installed("good", **memory))  # a slot of whisper-tiny takes 11.8 MB
     assert done.stdout.startswith(f"{slots} My neighbor keeps three chickens"), done.stderr
     assert done.stderr.count("good:0 ran out of memory") == warnings
 

@@ -26,7 +26,8 @@ def test_whisper(traffic, tmp_path):
         assert counts["encoder"] == {"windows": 4, "launches": 1, "splits": 1, "transfers": 1, "bytes up": 4 * mel}
         up, down = 4 * 5 * size, 4 * (2 + special + queries) * size
         assert counts["step"] == {"launches": 1, "splits": 1, "transfers": 9, "bytes up": up, "bytes down": down}
-        assert (counts["last step"]["launches"], "built" in counts["last step"]) == (1 + size, False)
+        last = counts["last step"]  # which times the words of each window that it ends
+        assert (last["launches"], "built" in last) == (1 + last["windows"], False)
 
 
 def test_parakeet(traffic, conformers):

@@ -75,7 +75,7 @@ def test_windows_in_one_batch_get_what_they_get_alone(open_whisper):
         if waiting and len(slots) < 3:  # one joins at each step, so that their positions differ
             number, (samples, options) = waiting.pop(0)
             request = Request(options, samples.size / RATE)
-            assert whisper.decoder.has_room(request)
+            assert whisper.decoder.room(request)
             slots[whisper.decoder.admit(whisper.encode(whisper.features(samples)), request)] = number
         for slot, hypothesis in whisper.decoder.step().items():
             together[slots.pop(slot)] = hypothesis

@@ -90,7 +90,7 @@ def test_very_quiet_or_unscaled_speech(tiny, gain):
 
 
 def test_a_quiet_speaker_after_a_loud_one(base):
-    (loud, first), (quiet, second) = story_sentences()[:2]
+    (quiet, second), (loud, first) = story_sentences()[1:3]
     samples = np.concatenate([loud, silence(0.5), quiet * 0.01, silence(0.5), loud])
     assert error_rate(f"{first} {second} {first}", base.transcribe(samples).text) == 0
 

@@ -135,7 +135,11 @@ class Tensor:
         return self if dtype is self.dtype else _apply(_native.cast, self.rank, self, dtype)
 
     def contiguous(self) -> Tensor:
-        return self if self.node.contiguous else _apply(_native.contiguous, self.rank, self)
+        return self if self.node.contiguous else self.copy()
+
+    def copy(self) -> Tensor:
+        """Contiguous, and aligned as some of Vulkan's kernels need, which a slice of one row may not be."""
+        return _apply(_native.contiguous, self.rank, self)
 
     def reshape(self, *shape: int) -> Tensor:
         return _apply(_native.reshape, len(shape), self.contiguous(), extents(self._complete(shape, self.shape)))

@@ -52,6 +52,6 @@ class TransducerDecoder(FrameDecoder):
         tokens, frames, read, write = (graph_input(name, (rows,), DType.I32) for name in INPUTS if name != "alphabets")
         logits, after = self._network(tokens, [table.take(read) for table in self._memory], self._frames.take(frames))
         size = self._config.vocabulary_size
-        durations = [logits[:, size:].top(1)] if self._config.durations else []
+        durations = [logits[:, size:].copy().top(1)] if self._config.durations else []
         stored = [table.put(write, state) for table, state in zip(self._memory, after, strict=True)]
         return [*self._pick(logits[:, :size].contiguous()), *durations, *stored]
