@@ -152,8 +152,9 @@ def test_a_model_can_be_sent_to_a_pool_of_processes(tiny, method):
 def test_a_temperature_samples(tiny):
     noisy = samples_of(GERMAN)
     assert len({tiny.transcribe(noisy, temperature=1).text for _ in range(4)}) > 1
-    cold, greedy = (tiny.transcribe(SAMPLE, temperature=t).segments for t in (1e-6, 0))
-    assert cold == tuple(replace(s, probability=pytest.approx(s.probability)) for s in greedy)
+    cold, greedy = (tiny.transcribe(SAMPLE, temperature=t) for t in (1e-6, 0))
+    segments = tuple(replace(s, probability=pytest.approx(s.probability)) for s in greedy.segments)
+    assert cold == replace(greedy, segments=segments)
 
 
 @given(st.lists(st.sampled_from("abc"), max_size=20))
